@@ -1,0 +1,55 @@
+"""A course in CUDA kernel optimisation, on a GPU or on a CPU emulator.
+
+Names are imported when they are first used, so that `import gpulab` is instant and a script that
+only compiles kernels never loads IPython or matplotlib.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gpulab.errors import CompileError, KernelError
+
+if TYPE_CHECKING:
+    from gpulab.measure.bench import bench
+    from gpulab.measure.check import check
+    from gpulab.measure.resources import resources
+    from gpulab.notebook.diff import diff
+    from gpulab.notebook.explore import explore
+    from gpulab.notebook.magic import load_ipython_extension
+    from gpulab.runtime.module import compile, default_device
+
+__all__ = [
+    "CompileError",
+    "KernelError",
+    "bench",
+    "check",
+    "compile",
+    "default_device",
+    "diff",
+    "explore",
+    "load_ipython_extension",
+    "resources",
+]
+
+_HOMES = {
+    "bench": "measure.bench",
+    "check": "measure.check",
+    "compile": "runtime.module",
+    "default_device": "runtime.module",
+    "diff": "notebook.diff",
+    "explore": "notebook.explore",
+    "load_ipython_extension": "notebook.magic",
+    "resources": "measure.resources",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpulab' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gpulab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,14 @@
+// The emulator's stand-in for CUDA's main header. As with nvcc, every source gets it unasked.
+#pragma once
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "gpulab/cooperation.h"
+#include "gpulab/device_math.h"
+#include "gpulab/host_api.h"
+#include "gpulab/launch.h"
+#include "gpulab/memory_access.h"
+#include "gpulab/qualifiers.h"
+#include "gpulab/vector_types.h"

@@ -1,0 +1,35 @@
+// What rewriter.py turns `<<<>>>` and `__shared__` into.
+#pragma once
+
+#include <type_traits>
+
+#include "host_api.h"
+#include "services.h"
+
+namespace gpulab::emulator {
+
+// `kernel<<<grid, block>>>(a, b)` becomes `configure(lambda, grid, block)(a, b)`. The lambda names
+// the kernel, so overloads, template deduction and default arguments work as in any call.
+template <typename Kernel>
+auto configure(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
+               cudaStream_t = nullptr) {
+  return [=](auto... arguments) {
+    auto thread = [kernel, arguments...]() mutable { kernel(arguments...); };
+    auto run_thread = [](void* closure) { (*static_cast<decltype(thread)*>(closure))(); };
+    run_grid({grid, block, shared_bytes, shared_limit, run_thread, &thread, sizeof(thread)});
+  };
+}
+
+template <typename Variable>
+Variable& shared(const char* name) {
+  if constexpr (std::is_array_v<Variable> && std::extent_v<Variable> == 0) {
+    return *static_cast<Variable*>(dynamic_shared());
+  } else {
+    static_assert(sizeof(Variable) <= default_shared_limit,
+                  "a __shared__ array holds at most 48 KB; use dynamic shared memory for more");
+    constexpr size_t element_bytes = sizeof(std::remove_all_extents_t<Variable>);
+    return *static_cast<Variable*>(allocate_shared(name, sizeof(Variable), element_bytes));
+  }
+}
+
+}  // namespace gpulab::emulator

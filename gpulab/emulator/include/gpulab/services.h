@@ -1,0 +1,81 @@
+// What a compiled kernel asks of the emulator's runtime (../../src). The runtime is optimised and
+// not instrumented, so anything slow or indivisible belongs behind this interface.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "vector_types.h"
+
+// The compiler does not instrument reads of constants, and no thread sees its own index change.
+#ifndef GPULAB_BUILT_IN
+#define GPULAB_BUILT_IN const
+#endif
+
+#pragma GCC visibility push(default)
+
+inline namespace gpulab_cuda {
+extern GPULAB_BUILT_IN uint3 threadIdx, blockIdx;
+extern GPULAB_BUILT_IN dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+}  // namespace gpulab_cuda
+
+namespace gpulab::emulator {
+
+struct Launch {
+  dim3 grid, block;
+  size_t shared_bytes;
+  size_t shared_limit;
+  void (*run_thread)(void* parameters);
+  void* parameters;
+  size_t parameter_bytes;
+};
+void run_grid(const Launch& launch);
+
+// Each is called once for a declaration. The address serves every block, one after another.
+void* allocate_shared(const char* name, size_t bytes, size_t element_bytes);
+void* dynamic_shared();
+
+// Waits for the block and returns how many of its threads passed a true predicate.
+int block_barrier(int line, bool predicate);
+
+enum class Shuffle { index, up, down, butterfly };
+uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int width);
+unsigned ballot(unsigned mask, bool predicate);
+unsigned match(unsigned mask, uint64_t bits);
+unsigned active_lanes(int line);
+
+// Runs `update` on a copy of the value, with no other thread in between, and stores the result.
+void atomic_update(void* address, size_t bytes, void (*update)(void* value, void* context),
+                   void* context);
+
+void* checked_move(void* to, const void* from, size_t bytes);
+void* checked_fill(void* to, int value, size_t bytes);
+
+enum class Format { half, bfloat16, single };
+uint16_t round_to_16_bits(Format format, double value);
+float widen_16_bits(Format format, uint16_t bits);
+
+// One lane's share of a WMMA matrix.
+struct Fragment {
+  void* elements;
+  int count;
+  Format format;
+  int rows, columns;
+};
+struct MatrixInMemory {
+  const void* address;
+  unsigned leading_dimension;
+  bool row_major;
+};
+void load_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
+void store_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
+void multiply_fragments(const Fragment& d, const Fragment& a, const Fragment& b, const Fragment& c);
+
+// Abandons the call. Python raises KernelError with this kind and message.
+[[noreturn]] void fault(const char* kind, const char* format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+}  // namespace gpulab::emulator
+
+#pragma GCC visibility pop

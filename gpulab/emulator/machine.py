@@ -1,0 +1,108 @@
+"""Python's handle on the C++ runtime: device memory, and one guarded call at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.errors import KernelError
+
+_FAULTED = -1
+_ALLOCATION_ALIGNMENT = 256  # As cudaMalloc's.
+
+
+class Fault(ctypes.Structure):
+    """Mirrors `Fault` in src/internal.h."""
+
+    _fields_ = (
+        ("kind", ctypes.c_char * 32),
+        ("message", ctypes.c_char * 1024),
+        ("frame_count", ctypes.c_int),
+        ("frames", ctypes.c_void_p * 32),
+    )
+
+
+@dataclass(frozen=True)
+class HostArray:
+    name: str
+    address: int
+    size: int
+    element_size: int
+    offset_in_allocation: int
+
+
+class Machine:
+    def __init__(self, runtime_library: Path) -> None:
+        # Global, because kernel libraries look the runtime's functions up when they are loaded.
+        self._runtime = ctypes.CDLL(str(runtime_library), mode=ctypes.RTLD_GLOBAL)
+        pointer, size = ctypes.c_void_p, ctypes.c_size_t
+        self._runtime.gpulab_allocate.argtypes = (ctypes.c_char_p, size, size, size)
+        self._runtime.gpulab_allocate.restype = pointer
+        self._runtime.gpulab_release.argtypes = (pointer,)
+        self._runtime.gpulab_emulate.argtypes = (pointer, ctypes.c_int, *[pointer] * 4)
+        self.lock = threading.RLock()
+
+    @contextlib.contextmanager
+    def on_device(self, arrays: Sequence[HostArray]) -> Iterator[list[int]]:
+        """Copies arrays into guarded buffers, and back unless the body raises.
+
+        Arrays that overlap share a buffer, so in-place calls behave as they do on a GPU.
+        """
+        with self.lock, contextlib.ExitStack() as cleanup:
+            buffers = []
+            for span in _merge_overlaps(arrays):
+                address = self._allocate(span)
+                cleanup.callback(self._runtime.gpulab_release, address)
+                ctypes.memmove(address, span.address, span.size)
+                buffers.append((span, address))
+            yield [_locate(array, buffers) for array in arrays]
+            for span, address in buffers:
+                # A tensor over read-only memory must not be written, even with its own values.
+                if ctypes.string_at(address, span.size) != ctypes.string_at(
+                    span.address, span.size
+                ):
+                    ctypes.memmove(span.address, address, span.size)
+
+    def run(self, entry_point: object, function: int, *buffers: object) -> int | Fault:
+        """Calls a kernel library's entry point. Returns its status, or what stopped it."""
+        fault = Fault()
+        with self.lock:
+            status: int = self._runtime.gpulab_emulate(
+                entry_point, function, *buffers, ctypes.byref(fault)
+            )
+        return fault if status == _FAULTED else status
+
+    def _allocate(self, array: HostArray) -> int:
+        offset = array.offset_in_allocation % _ALLOCATION_ALIGNMENT
+        address: int | None = self._runtime.gpulab_allocate(
+            array.name.encode(), array.size, array.element_size, offset
+        )
+        if address is None:
+            raise KernelError(
+                f"{array.name} has {array.size:,} bytes, and an emulated buffer holds less than "
+                "2 GiB: use a smaller input",
+                kind="limit",
+            )
+        return address
+
+
+def _merge_overlaps(arrays: Sequence[HostArray]) -> list[HostArray]:
+    spans: list[HostArray] = []
+    for array in sorted(arrays, key=lambda array: (array.address, -array.size)):
+        if spans and array.address < spans[-1].address + spans[-1].size:
+            last = spans.pop()
+            size = max(last.size, array.address + array.size - last.address)
+            array = HostArray(
+                last.name, last.address, size, last.element_size, last.offset_in_allocation
+            )
+        spans.append(array)
+    return spans
+
+
+def _locate(array: HostArray, buffers: Sequence[tuple[HostArray, int]]) -> int:
+    span, address = next(each for each in reversed(buffers) if each[0].address <= array.address)
+    return address + array.address - span.address

@@ -1,0 +1,187 @@
+// Every buffer lies in a wide margin of forbidden addresses. So an overrun cannot land in a
+// neighbour, and the margin that it does land in names the buffer that was meant.
+#include "buffers.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <string>
+
+namespace gpulab::emulator {
+namespace {
+
+constexpr size_t granule = 64 * 1024;  // A multiple of every page size.
+constexpr size_t smallest_page = 4096;
+constexpr int poison = 0xff;  // NaN in every floating-point type.
+
+struct Buffer {
+  Space space;
+  std::string name;
+  size_t element_bytes;
+  Range contents, with_margins;
+};
+
+std::map<uintptr_t, Buffer> buffers;  // By the start of the lower margin.
+size_t shared_bytes_in_use, shared_bytes_allowed;
+
+Buffer* buffer_near(const void* address) {
+  auto after = buffers.upper_bound(uintptr_t(address));
+  if (after == buffers.begin()) return nullptr;
+  Buffer& buffer = std::prev(after)->second;
+  return buffer.with_margins.holds(address, 1) ? &buffer : nullptr;
+}
+
+const char* verb(Access access) { return access == Access::read ? "reads" : "writes"; }
+
+void check_bounds(const Buffer& buffer, const void* address, size_t bytes, Access access) {
+  if (buffer.contents.holds(address, bytes)) return;
+  const long size = buffer.element_bytes, count = buffer.contents.bytes / size;
+  const long offset = uintptr_t(address) - buffer.contents.begin;
+  const long first_bad = offset < 0 ? (offset - size + 1) / size : std::max(offset / size, count);
+  if (size == 1) {
+    fault("out-of-bounds", "%s byte %ld of %s, which has %ld bytes", verb(access), first_bad,
+          buffer.name.c_str(), count);
+  }
+  fault("out-of-bounds", "%s %s[%ld], but %s has %ld elements", verb(access), buffer.name.c_str(),
+        first_bad, buffer.name.c_str(), count);
+}
+
+// A block finds garbage in shared memory, never what the block before it left there.
+void hand_to_block(const Buffer& shared) {
+  memset(reinterpret_cast<void*>(shared.contents.begin), poison, shared.contents.bytes);
+  if (shared.contents.begin != uintptr_t(dynamic_shared())) {
+    shared_bytes_in_use += shared.contents.bytes;
+  }
+  if (shared_bytes_in_use > shared_bytes_allowed) {
+    fault("invalid-launch", "the block uses %zu bytes of shared memory, and the limit is %zu",
+          shared_bytes_in_use, shared_bytes_allowed);
+  }
+}
+
+// __device__ and __constant__ variables and string literals lie in the kernel's own library.
+bool is_static_data(const void* address) {
+  Dl_info library;
+  return dladdr(address, &library) != 0;
+}
+
+}  // namespace
+
+void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset) {
+  if (bytes >= cudaDeviceProp().totalGlobalMem) return nullptr;
+  const size_t usable = (offset + bytes) / granule * granule + granule;
+  const size_t margin = 2 * usable + (space == Space::shared ? 16 : 1024) * granule;
+  const size_t total = margin + usable + margin;
+  void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  char* begin = static_cast<char*>(mapping) + margin;
+  if (mprotect(begin, usable, PROT_READ | PROT_WRITE) != 0) {
+    munmap(mapping, total);
+    return nullptr;
+  }
+  begin += offset;
+  memset(begin, poison, bytes);
+  buffers[uintptr_t(mapping)] = {space, name, element_bytes, {begin, bytes}, {mapping, total}};
+  return begin;
+}
+
+bool release(void* address) {
+  const Buffer* buffer = buffer_near(address);
+  if (!buffer || buffer->contents.begin != uintptr_t(address)) return false;
+  const Range mapping = buffer->with_margins;
+  munmap(reinterpret_cast<void*>(mapping.begin), mapping.bytes);
+  buffers.erase(mapping.begin);
+  return true;
+}
+
+bool is_device_memory(const void* address) { return buffer_near(address) != nullptr; }
+
+void* allocate_shared(const char* name, size_t bytes, size_t element_bytes) {
+  void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
+  if (!address) fault("limit", "no memory is left for the shared array %s", name);
+  return address;
+}
+
+void* dynamic_shared() {
+  static void* const address = allocate_shared("dynamic shared memory", largest_shared_limit, 1);
+  return address;
+}
+
+void begin_block_memory(const Launch& launch) {
+  known_ranges.assign(1, {launch.parameters, launch.parameter_bytes});
+  buffer_near(dynamic_shared())->contents.bytes = launch.shared_bytes;
+  shared_bytes_in_use = launch.shared_bytes;
+  shared_bytes_allowed = launch.shared_limit + (launch.shared_limit > default_shared_limit
+                                                    ? default_shared_limit  // Static arrays too.
+                                                    : 0);
+}
+
+void check_unknown_access(const void* address, size_t bytes, Access access) {
+  if (side == Side::idle || bytes == 0) return;
+  const Buffer* buffer = buffer_near(address);
+  if (side == Side::host) {
+    if (buffer && buffer->space != Space::managed) {
+      fault("invalid-pointer", "host code %s %s, which is device memory: use cudaMemcpy",
+            verb(access), buffer->name.c_str());
+    }
+    if (buffer) check_bounds(*buffer, address, bytes, access);
+  } else if (buffer) {
+    check_bounds(*buffer, address, bytes, access);
+    if (buffer->space == Space::shared) hand_to_block(*buffer);
+    known_ranges.push_back(buffer->contents);
+  } else if (is_static_data(address)) {
+    const uintptr_t page = uintptr_t(address) / smallest_page * smallest_page;
+    known_ranges.emplace_back(reinterpret_cast<void*>(page), smallest_page);
+  } else {
+    fault("out-of-bounds",
+          "%s an address in no device buffer: the index is far out of range, or the pointer is "
+          "null, freed or to host memory",
+          verb(access));
+  }
+}
+
+void check_copy(const void* address, size_t bytes, Access access) {
+  const Buffer* buffer = buffer_near(address);
+  if (buffer && bytes) check_bounds(*buffer, address, bytes, access);
+}
+
+void check_alignment(const void* address, size_t alignment, const char* what) {
+  const size_t excess = uintptr_t(address) % alignment;
+  if (excess == 0) return;
+  const Buffer* buffer = buffer_near(address);
+  fault("misaligned", "%s needs an address that is a multiple of %zu, and this one%s%s is %zu past",
+        what, alignment, buffer ? " in " : "", buffer ? buffer->name.c_str() : "", excess);
+}
+
+void atomic_update(void* address, size_t bytes, void (*update)(void*, void*), void* context) {
+  check_alignment(address, bytes, "an atomic operation");
+  check_access(address, bytes, Access::write);
+  uint64_t value;
+  memcpy(&value, address, bytes);
+  inside_atomic = true;
+  update(&value, context);
+  inside_atomic = false;
+  memcpy(address, &value, bytes);
+}
+
+void* checked_move(void* to, const void* from, size_t bytes) {
+  check_access(from, bytes, Access::read);
+  check_access(to, bytes, Access::write);
+  return memmove(to, from, bytes);
+}
+
+void* checked_fill(void* to, int value, size_t bytes) {
+  check_access(to, bytes, Access::write);
+  return memset(to, value, bytes);
+}
+
+// Python moves tensors in and out through these.
+GPULAB_EXPORT void* gpulab_allocate(const char* name, size_t bytes, size_t element_bytes,
+                                    size_t offset) {
+  return allocate(Space::global, name, bytes, element_bytes, offset);
+}
+GPULAB_EXPORT void gpulab_release(void* address) { release(address); }
+
+}  // namespace gpulab::emulator

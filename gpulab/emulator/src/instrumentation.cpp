@@ -1,0 +1,130 @@
+// Kernels are compiled with sanitizer flags but never linked to a sanitizer. The compiler's calls
+// arrive here: one before each access, one in each basic block, and one for each failed check.
+#include "buffers.h"
+
+namespace gpulab::emulator {
+namespace {
+
+// A step is one basic block. Taking turns lets a thread that spins on a flag see it change.
+constexpr int steps_in_a_turn = 100'000;
+constexpr int most_turns = 5'000;
+int steps_left = steps_in_a_turn, turns_taken = 0;
+
+void end_turn() {
+  steps_left = steps_in_a_turn;
+  if (side == Side::idle) return;
+  stop_if_interrupted();
+  if (++turns_taken > most_turns) {
+    fault("endless-loop",
+          "still running after %d million steps: a loop never ends, or the input is too large for "
+          "the emulator",
+          most_turns * (steps_in_a_turn / 1000) / 1000);
+  }
+  yield_thread();
+}
+
+// Lanes take turns at each volatile access. Older warp-synchronous code relies on that lockstep.
+void check_volatile(void* address, size_t bytes, Access access) {
+  yield_thread();
+  check_access(address, bytes, access);
+}
+
+// The layout that GCC and Clang give the report of a misaligned pointer.
+struct TypeMismatch {
+  const char* file;
+  uint32_t line, column;
+  const void* type;
+  uint8_t log_alignment;
+};
+
+struct IndexOutOfBounds {
+  struct Type {
+    uint16_t kind, info;
+    char name[1];
+  };
+  const char* file;
+  uint32_t line, column;
+  const Type* array;
+  const Type* index;
+};
+
+}  // namespace
+
+void reset_step_budget() {
+  stop_if_interrupted();
+  steps_left = steps_in_a_turn;
+  turns_taken = 0;
+}
+
+GPULAB_EXPORT void __sanitizer_cov_trace_pc() {
+  if (--steps_left == 0) end_turn();
+}
+
+#define GPULAB_CALLBACKS(prefix, bytes, check)                                                  \
+  GPULAB_EXPORT void __tsan_##prefix##read##bytes(void* at) { check(at, bytes, Access::read); } \
+  GPULAB_EXPORT void __tsan_##prefix##write##bytes(void* at) { check(at, bytes, Access::write); }
+#define GPULAB_ACCESSES(bytes)                       \
+  GPULAB_CALLBACKS(, bytes, check_access)            \
+  GPULAB_CALLBACKS(unaligned_, bytes, check_access)  \
+  GPULAB_CALLBACKS(volatile_, bytes, check_volatile) \
+  GPULAB_CALLBACKS(unaligned_volatile_, bytes, check_volatile)
+GPULAB_ACCESSES(1)
+GPULAB_ACCESSES(2)
+GPULAB_ACCESSES(4)
+GPULAB_ACCESSES(8)
+GPULAB_ACCESSES(16)
+
+GPULAB_EXPORT void __tsan_read_range(void* at, size_t bytes) {
+  check_access(at, bytes, Access::read);
+}
+GPULAB_EXPORT void __tsan_write_range(void* at, size_t bytes) {
+  check_access(at, bytes, Access::write);
+}
+GPULAB_EXPORT void* __tsan_memcpy(void* to, const void* from, size_t bytes) {
+  return checked_move(to, from, bytes);
+}
+GPULAB_EXPORT void* __tsan_memmove(void* to, const void* from, size_t bytes) {
+  return checked_move(to, from, bytes);
+}
+GPULAB_EXPORT void* __tsan_memset(void* to, int value, size_t bytes) {
+  return checked_fill(to, value, bytes);
+}
+GPULAB_EXPORT void __tsan_init() {}
+GPULAB_EXPORT void __tsan_func_entry(void*) {}
+GPULAB_EXPORT void __tsan_func_exit() {}
+GPULAB_EXPORT void __tsan_vptr_read(void*) {}
+GPULAB_EXPORT void __tsan_vptr_update(void*, void*) {}
+
+// The C++ library's reference counts, in host code, use these.
+#define GPULAB_HOST_ATOMICS(bits)                                                                 \
+  GPULAB_EXPORT uint##bits##_t __tsan_atomic##bits##_load(uint##bits##_t* at, int) {              \
+    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                 \
+  }                                                                                               \
+  GPULAB_EXPORT void __tsan_atomic##bits##_store(uint##bits##_t* at, uint##bits##_t value, int) { \
+    __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                                \
+  }                                                                                               \
+  GPULAB_EXPORT uint##bits##_t __tsan_atomic##bits##_fetch_add(uint##bits##_t* at,                \
+                                                               uint##bits##_t value, int) {       \
+    return __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST);                                       \
+  }
+GPULAB_HOST_ATOMICS(8)
+GPULAB_HOST_ATOMICS(32)
+GPULAB_HOST_ATOMICS(64)
+
+GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, void* address) {
+  if (side != Side::device) return;
+  check_alignment(address, size_t{1} << report->log_alignment, "this access");
+}
+
+GPULAB_EXPORT void __ubsan_handle_out_of_bounds(const IndexOutOfBounds* report, uintptr_t index) {
+  if (side == Side::idle) return;
+  const bool is_signed_32_bits = report->index->info == (5 << 1 | 1);
+  fault("out-of-bounds", "index %ld is outside an array of type %s",
+        is_signed_32_bits ? long{int32_t(index)} : long(index), report->array->name);
+}
+
+GPULAB_EXPORT void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
+  if (side != Side::idle) fault("division-by-zero", "divides an integer by zero");
+}
+
+}  // namespace gpulab::emulator

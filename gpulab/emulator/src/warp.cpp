@@ -1,0 +1,75 @@
+// Shuffles and votes: what the lanes of a warp exchange when they meet.
+#include "internal.h"
+
+namespace gpulab::emulator {
+namespace {
+
+struct Offer {
+  uint64_t bits;
+  Shuffle mode;
+  int operand, width;
+  uint64_t result;
+};
+
+Offer& offer_of(void* const offers[], int lane) { return *static_cast<Offer*>(offers[lane]); }
+
+int source_lane(const Offer& offer, int lane) {
+  const int first = lane & -offer.width, end = first + offer.width;
+  const int operand = offer.operand & (warpSize - 1);
+  switch (offer.mode) {
+    case Shuffle::index:
+      return first + (operand & (offer.width - 1));
+    case Shuffle::up:
+      return lane - operand >= first ? lane - operand : lane;
+    case Shuffle::down:
+      return lane + operand < end ? lane + operand : lane;
+    case Shuffle::butterfly:
+      return (lane ^ operand) < end ? lane ^ operand : lane;
+  }
+  return lane;
+}
+
+void exchange_shuffle(void* const offers[], unsigned lanes) {
+  // What a lane reads from an absent lane is undefined. All ones is NaN, which gets noticed.
+  constexpr uint64_t poison = ~uint64_t{0};
+  for_each_lane(lanes, [&](int lane) {
+    Offer& offer = offer_of(offers, lane);
+    const int source = source_lane(offer, lane);
+    offer.result = lanes >> source & 1 ? offer_of(offers, source).bits : poison;
+  });
+}
+
+void exchange_ballot(void* const offers[], unsigned lanes) {
+  uint64_t votes = 0;
+  for_each_lane(lanes, [&](int lane) { votes |= offer_of(offers, lane).bits << lane; });
+  for_each_lane(lanes, [&](int lane) { offer_of(offers, lane).result = votes; });
+}
+
+void exchange_match(void* const offers[], unsigned lanes) {
+  for_each_lane(lanes, [&](int lane) {
+    Offer& offer = offer_of(offers, lane);
+    for_each_lane(lanes, [&](int other) {
+      offer.result |= uint64_t{offer.bits == offer_of(offers, other).bits} << other;
+    });
+  });
+}
+
+uint64_t meet(unsigned mask, Exchange exchange, Offer offer) {
+  meet_warp(mask, exchange, &offer);
+  return offer.result;
+}
+
+}  // namespace
+
+uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int width) {
+  if (width < 1 || width > warpSize || (width & (width - 1))) {
+    fault("invalid-call", "a shuffle's width is a power of two up to 32, not %d", width);
+  }
+  return meet(mask, exchange_shuffle, {bits, mode, operand, width});
+}
+
+unsigned ballot(unsigned mask, bool predicate) { return meet(mask, exchange_ballot, {predicate}); }
+
+unsigned match(unsigned mask, uint64_t bits) { return meet(mask, exchange_match, {bits}); }
+
+}  // namespace gpulab::emulator

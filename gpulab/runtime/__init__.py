@@ -1,0 +1,1 @@
+"""Compiles CUDA source for the GPU or the emulator, and calls it from Python."""

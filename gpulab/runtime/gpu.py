@@ -1,0 +1,106 @@
+"""The back end for CUDA tensors."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+
+import torch
+
+from gpulab.errors import CompileError, KernelError
+from gpulab.runtime import toolchain
+from gpulab.runtime.build import Recipe
+from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
+from gpulab.runtime.parameters import Argument, Number
+
+# torch turns half's operators off for its own headers' sake. Plain CUDA expects them.
+_AS_PLAIN_NVCC = (
+    "-U__CUDA_NO_HALF_OPERATORS__",
+    "-U__CUDA_NO_HALF_CONVERSIONS__",
+    "-U__CUDA_NO_HALF2_OPERATORS__",
+    "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
+)
+
+
+def architecture(device: torch.device | None = None) -> int:
+    major, minor = torch.cuda.get_device_capability(device)
+    return 10 * major + minor
+
+
+def why_unusable() -> str | None:
+    """Why kernels cannot run on a GPU here, or None if they can."""
+    if not torch.cuda.is_available():
+        return "PyTorch sees no NVIDIA GPU."
+    try:
+        toolchain.nvcc_for(architecture())
+    except CompileError as error:
+        return str(error)
+    return None
+
+
+class GpuLibrary(Library):
+    def __init__(self, program: Program, architecture: int) -> None:
+        target = f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
+        recipe = Recipe(
+            cpp_source='#include "gpulab_guard.h"',
+            cpp_flags=(),
+            include_folders=(INCLUDE_FOLDER,),
+            headers=program.source.headers,
+            cuda_source=program.with_entry_points(program.source.text),
+            cuda_flags=(target, "-lineinfo", *_AS_PLAIN_NVCC, *program.flags),
+            nvcc=toolchain.nvcc_for(architecture),
+        )
+        super().__init__(program, program.build(recipe))
+        self.handle.gpulab_take_error.restype = ctypes.c_char_p
+
+    def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError(
+                f"{signature.name} waits for its kernels, so it cannot be captured in a CUDA graph"
+            )
+        # A launch that names no stream does not wait for the work on PyTorch's side streams.
+        self.handle.gpulab_synchronize()
+        self._raise_error(signature)
+        result = self.prepare(signature, arguments)()
+        self.handle.gpulab_synchronize()
+        self._raise_error(signature)
+        return result
+
+    def prepare(
+        self, signature: Signature, arguments: Sequence[Argument]
+    ) -> Callable[[], Number | None]:
+        """A call that checks its launches but does not wait for them. It is what gets timed."""
+        slots = signature.pack([_slot_value(argument) for argument in arguments])
+        reply = Reply()
+
+        def enqueue(_keep_alive: object = arguments) -> Number | None:
+            status = self.handle.gpulab_call(signature.index, slots, reply.result, reply.message)
+            self._raise_error(signature)
+            return reply.read(signature, status)
+
+        return enqueue
+
+    def _raise_error(self, signature: Signature) -> None:
+        error = self.handle.gpulab_take_error()
+        if error is None:
+            return
+        message = f"{signature.name}: {error.decode()}."
+        advice = "Call it with small CPU tensors, and the emulator will name the line."
+        # An error that comes back after it was taken has ruined the context.
+        self.handle.gpulab_synchronize()
+        if self.handle.gpulab_take_error() is None:
+            kind = "invalid-launch" if b"argument" in error else "cuda-error"
+            raise KernelError(f"{message} {advice}", kind=kind)
+        kinds = {b"illegal memory": "out-of-bounds", b"misaligned": "misaligned"}
+        raise KernelError(
+            f"{message} The GPU is unusable until Python restarts (Kernel > Restart). {advice}",
+            kind=next((kind for words, kind in kinds.items() if words in error), "cuda-error"),
+        )
+
+
+def _slot_value(argument: Argument) -> Number:
+    if isinstance(argument, torch.Tensor):
+        return argument.data_ptr()
+    if isinstance(argument, torch.cuda.Stream):
+        return argument.cuda_stream
+    return 0 if argument is None else argument

@@ -1,0 +1,123 @@
+"""A loaded kernel library, as include/gpulab_entry_points.h presents it on either back end."""
+
+from __future__ import annotations
+
+import abc
+import ctypes
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.errors import KernelError, UnsupportedInput
+from gpulab.runtime import diagnostics
+from gpulab.runtime.build import BuildFailed, Recipe, build
+from gpulab.runtime.parameters import Argument, CType, Number, Parameter, Passing, literal_value
+from gpulab.runtime.source import MAIN_FILE, Source
+
+INCLUDE_FOLDER = Path(__file__).parent / "include"
+
+_MESSAGE_BYTES = 1024
+_RETURNED, _REFUSED = 0, 1
+_FAILURE_KINDS = {2: "exception", 3: "exit", 4: "assertion"}
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that decides what a library does."""
+
+    source: Source
+    functions: tuple[str, ...]
+    flags: tuple[str, ...]
+
+    def with_entry_points(self, text: str) -> str:
+        bindings = " ".join(f"GPULAB_BIND({name})" for name in self.functions)
+        return (
+            '#include "gpulab_binding.h"\n'
+            f'#line 1 "{MAIN_FILE}"\n{text}\n\n#line 1 "functions"\n'
+            f"#define GPULAB_FUNCTIONS {bindings}\n"
+            '#include "gpulab_entry_points.h"\n'
+        )
+
+    def build(self, recipe: Recipe) -> Path:
+        try:
+            return build(recipe)
+        except BuildFailed as failure:
+            error = diagnostics.compile_error(str(failure), self.source, emulated=not recipe.nvcc)
+        raise error
+
+
+@dataclass(frozen=True)
+class Signature:
+    index: int
+    name: str
+    result: Parameter
+    parameters: tuple[Parameter, ...]
+
+    def pack(self, values: Sequence[Number]) -> bytes:
+        return struct.pack("".join(each.slot_format for each in self.parameters), *values)
+
+
+class Reply:
+    """Where a call leaves its result, or the reason that it has none."""
+
+    def __init__(self) -> None:
+        self.result = ctypes.create_string_buffer(8)
+        self.message = ctypes.create_string_buffer(_MESSAGE_BYTES)
+
+    def read(self, signature: Signature, status: int) -> Number | None:
+        if status != _RETURNED:
+            message = f"{signature.name}: {self.message.value.decode(errors='replace')}"
+            if status == _REFUSED:
+                raise UnsupportedInput(message)
+            raise KernelError(message, kind=_FAILURE_KINDS[status])
+        result = signature.result
+        if result.passing != Passing.VALUE or result.dtype is None:
+            return None
+        value = result.accept(struct.unpack(result.slot_format, self.result.raw)[0])
+        return value if isinstance(value, Number) else None
+
+
+class _CFunction(ctypes.Structure):
+    _fields_ = (
+        ("invoke", ctypes.c_void_p),
+        ("parameter_count", ctypes.c_int),
+        ("types", ctypes.POINTER(CType)),
+    )
+
+
+class Library(abc.ABC):
+    def __init__(self, program: Program, path: Path) -> None:
+        self.program = program
+        self.path = path
+        self.handle = ctypes.CDLL(str(path))
+        self.handle.gpulab_function.restype = ctypes.POINTER(_CFunction)
+
+    @abc.abstractmethod
+    def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+        """Runs a host function and waits for all that it launched."""
+
+    def signature(self, name: str) -> Signature:
+        index = self.program.functions.index(name)
+        function = self.handle.gpulab_function(index).contents
+        result, *types = function.types[: function.parameter_count + 1]
+        # Names and defaults are not part of a C++ type, so they come from the text.
+        declared = next(
+            (
+                each.parameters
+                for each in self.program.source.definitions
+                if each.name == name and len(each.parameters) == len(types)
+            ),
+            (("", ""),) * len(types),
+        )
+        parameters = tuple(
+            Parameter(
+                given or f"argument {position + 1}",
+                Passing(c_type.passing),
+                c_type.dtype,
+                literal_value(default) if c_type.passing == Passing.VALUE else None,
+            )
+            for position, (c_type, (given, default)) in enumerate(zip(types, declared, strict=True))
+        )
+        returned = Parameter("the result", Passing(result.passing), result.dtype)
+        return Signature(index, name, returned, parameters)

@@ -1,0 +1,185 @@
+"""`compile`, and the module and functions that it returns."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from gpulab.errors import CompileError
+from gpulab.runtime import gpu
+from gpulab.runtime.emulated import EmulatedLibrary
+from gpulab.runtime.library import Library, Program, Signature
+from gpulab.runtime.output import c_output_to_python
+from gpulab.runtime.parameters import Argument, Number, Parameter
+from gpulab.runtime.source import Source
+
+_PRINTS = re.compile(r"printf|puts|putchar|cout")
+
+
+def default_device() -> torch.device:
+    """Where the course runs: on the GPU if there is one with an nvcc for it, else on the CPU."""
+    return torch.device("cpu" if gpu.why_unusable() else "cuda")
+
+
+def compile(
+    source: str,
+    functions: Sequence[str] | None = None,
+    *,
+    name: str = "kernel",
+    flags: Sequence[str] = (),
+) -> Module:
+    """Compiles plain CUDA C++, and returns a module with its host functions as attributes.
+
+    `functions` names the host functions to bind; by default, all ordinary ones at file scope.
+    `name` labels the module in tables and plots. `flags` go to nvcc; the emulator takes only the
+    `-D` and `-U` among them. Raises CompileError.
+    """
+    if not isinstance(source, str):
+        raise TypeError(f"source must be the CUDA text as a str, not {type(source).__name__}")
+    for label, given in (("functions", functions), ("flags", flags)):
+        if isinstance(given, str):
+            raise TypeError(f"{label} must be a list, such as [{given!r}]")
+    for flag in flags:
+        if flag.startswith(("-I", "-include", "--include", "--pre-include")) or "\n" in flag:
+            raise ValueError(f'{flag!r} is not supported: write #include "path" in the source')
+
+    text = Source.read(source, Path.cwd())
+    names = tuple(dict.fromkeys(text.host_functions() if functions is None else functions))
+    kernels = {each.name for each in text.definitions if "__global__" in each.specifiers}
+    for function in names:
+        if not function.isidentifier():
+            raise ValueError(f"{function!r} is not the name of a function at file scope")
+        if function in kernels:
+            raise CompileError(
+                f"{function} is a kernel: name the host function that launches it with <<<>>>"
+            )
+    return Module(Program(text, names, tuple(flags)), name)
+
+
+class Module:
+    """Compiled CUDA. It builds for the default device at once, and for the other when needed."""
+
+    def __init__(self, program: Program, name: str) -> None:
+        self._program = program
+        self._name = name
+        self._libraries: dict[int | None, Library] = {}
+        library = self._library(default_device())
+        self._functions = {
+            each: Function(self, library.signature(each)) for each in program.functions
+        }
+
+    def __getattr__(self, name: str) -> Function:
+        functions: dict[str, Function] = self.__dict__.get("_functions", {})
+        if name not in functions:
+            known = ", ".join(functions) or "none"
+            raise AttributeError(f"there is no host function {name}; this module has {known}")
+        return functions[name]
+
+    def __dir__(self) -> list[str]:
+        return list(self._functions)
+
+    def __repr__(self) -> str:
+        return f"<CUDA module {self._name}: {', '.join(self._functions) or 'no host functions'}>"
+
+    def _library(self, device: torch.device) -> Library:
+        target = gpu.architecture(device) if device.type == "cuda" else None
+        if target not in self._libraries:
+            self._libraries[target] = (
+                gpu.GpuLibrary(self._program, target) if target else EmulatedLibrary(self._program)
+            )
+        return self._libraries[target]
+
+
+class Function:
+    """A host function. CUDA tensors run it on the GPU, and CPU tensors on the emulator."""
+
+    def __init__(self, module: Module, signature: Signature) -> None:
+        self._module = module
+        self._signature = signature
+        self._prints = bool(_PRINTS.search(repr(module._program.source)))
+        self.__name__ = signature.name
+
+    def __call__(self, *positional: object, **named: object) -> Number | None:
+        """Runs the function and waits for its kernels. A fault raises KernelError."""
+        arguments, device = self._bind(positional, named)
+        library = self._module._library(device)
+        with contextlib.ExitStack() as context:
+            if device.type == "cuda":
+                context.enter_context(torch.cuda.device(device))
+            if self._prints:
+                context.enter_context(c_output_to_python())
+            return library.call(self._signature, arguments)
+
+    def __repr__(self) -> str:
+        names = ", ".join(each.name for each in self._signature.parameters)
+        return f"<CUDA function {self._module._name}.{self.__name__}({names})>"
+
+    def _bind(
+        self, positional: Sequence[object], named: dict[str, object]
+    ) -> tuple[list[Argument], torch.device]:
+        parameters = self._signature.parameters
+        names = [each.name for each in parameters]
+        usage = f"{self.__name__}({', '.join(names)})"
+        if len(positional) > len(names):
+            raise TypeError(f"{usage} takes {len(names)} arguments, not {len(positional)}")
+        for name in named:
+            if name not in names[len(positional) :]:
+                problem = "got two values for" if name in names else "has no parameter"
+                raise TypeError(f"{usage} {problem} {name}")
+        values = (
+            {each.name: each.default for each in parameters if each.default is not None}
+            | dict(zip(names, positional, strict=False))
+            | named
+        )
+        if missing := [name for name in names if name not in values]:
+            raise TypeError(f"{usage} takes {len(names)} arguments: {', '.join(missing)} missing")
+
+        arguments = [each.accept(values[each.name]) for each in parameters]
+        devices = {
+            name: argument.device
+            for name, argument in zip(names, arguments, strict=True)
+            if isinstance(argument, torch.Tensor)
+        }
+        if len(set(devices.values())) > 1:
+            places = ", ".join(f"{name} is on {device}" for name, device in devices.items())
+            raise ValueError(f"all tensors must be on one device, but {places}")
+        return arguments, next(iter(devices.values()), None) or default_device()
+
+
+# What the rest of gpulab needs to know of a function. These are not attributes, because every
+# public attribute of a module or function is a promise to users.
+
+
+def parameters_of(function: Function) -> tuple[Parameter, ...]:
+    return function._signature.parameters
+
+
+def functions_of(compiled: Function | Module) -> list[Function]:
+    module = _module_of(compiled)
+    return [compiled] if isinstance(compiled, Function) else list(module._functions.values())
+
+
+def program_of(compiled: Function | Module) -> Program:
+    return _module_of(compiled)._program
+
+
+def name_of(compiled: Function | Module) -> str:
+    return _module_of(compiled)._name
+
+
+def without_waiting(function: Function, **named: object) -> Callable[[], object]:
+    """The call on the GPU, with its arguments checked once and no synchronisation."""
+    arguments, device = function._bind((), named)
+    library = function._module._library(device)
+    assert isinstance(library, gpu.GpuLibrary)
+    return library.prepare(function._signature, arguments)
+
+
+def _module_of(compiled: Function | Module) -> Module:
+    if not isinstance(compiled, Function | Module):
+        raise TypeError(f"expected what gpulab.compile returns, not {type(compiled).__name__}")
+    return compiled._module if isinstance(compiled, Function) else compiled

@@ -1,0 +1,87 @@
+"""A CUDA source together with the local headers that it includes."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpulab.emulator.declarations import Definition, defined_functions
+from gpulab.emulator.tokens import tokenize
+
+MAIN_FILE = "kernel.cu"  # What compilers call the source in their messages.
+
+_LOCAL_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
+_NOT_CALLABLE = {"__global__", "__device__", "template", "static", "inline", "::", "operator"}
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    headers: tuple[tuple[str, str], ...]  # File name in the build folder, and text.
+
+    @classmethod
+    def read(cls, text: str, folder: Path) -> Source:
+        """Takes in the headers that `#include "..."` finds from `folder`, as they are now."""
+        names: dict[Path, str] = {}
+        headers: dict[str, str] = {}
+
+        def take_headers(text: str, folder: Path) -> str:
+            def rename(include: re.Match[str]) -> str:
+                path = (folder / include[2]).resolve()
+                if not path.is_file():
+                    return include[0]
+                if path not in names:
+                    names[path] = name = f"{len(names)}_" + re.sub(r"[^\w.]", "_", path.name)
+                    headers[name] = take_headers(path.read_text(encoding="utf-8"), path.parent)
+                return f'{include[1]}"{names[path]}"'
+
+            return _LOCAL_INCLUDE.sub(rename, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+
+        return cls(take_headers(text, folder), tuple(headers.items()))
+
+    def transformed(self, transform: Callable[[str], str]) -> Source:
+        headers = tuple((name, transform(text)) for name, text in self.headers)
+        return Source(transform(self.text), headers)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two sources that differ only in comments and white space."""
+        return digest(_normalise(text) for text in (self.text, *dict(self.headers).values()))
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return defined_functions(tokenize(self.text))
+
+    def host_functions(self) -> list[str]:
+        """The ordinary functions at file scope, which Python can call."""
+        names = [each.name for each in self.definitions]
+        return [
+            each.name
+            for each in self.definitions
+            if each.specifiers
+            and not each.specifiers & _NOT_CALLABLE
+            and names.count(each.name) == 1
+        ]
+
+    def quote(self, line: int) -> str:
+        """That line with its number, to stand under a message."""
+        lines = self.text.split("\n")
+        return f"{line:>5} | {lines[line - 1].strip()}" if 1 <= line <= len(lines) else ""
+
+
+def _normalise(text: str) -> str:
+    tokens = tokenize(text)
+    words = [token.text for token in tokens]
+    for index in range(2, len(tokens)):
+        # The one place where a space has a meaning: `#define F(x)` is not `#define F (x)`.
+        if words[index - 2] == "define" and tokens[index - 1].end == tokens[index].start:
+            words[index - 1] += "\\"
+    return " ".join(words)

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+import torch
+
+import gpulab
+from gpulab.runtime import gpu, toolchain
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+# Several workers on a few cores would otherwise each start a thread for every core.
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := gpu.why_unusable()):
+        pytest.skip(reason)
+    if item.get_closest_marker("nvcc") and not toolchain.find_nvcc():
+        # CI installs nvcc, so there its absence is a failure.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no nvcc")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Runs a test on the emulator, and on the GPU if there is one."""
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    """Makes any machine a laptop."""
+    monkeypatch.setattr(gpu, "why_unusable", lambda: "PyTorch sees no NVIDIA GPU.")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Compiles a file of tests/emulator/programs."""
+    folder = Path(__file__).parent / "emulator" / "programs"
+    return lambda name: gpulab.compile((folder / f"{name}.cu").read_text(), name=name)

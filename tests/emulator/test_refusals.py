@@ -1,0 +1,85 @@
+"""What the emulator lacks is refused by name, and what nvcc rejects it rejects too."""
+
+import pytest
+
+import gpulab
+from gpulab.runtime.emulated import EmulatedLibrary
+from gpulab.runtime.gpu import GpuLibrary
+from gpulab.runtime.library import Program
+from gpulab.runtime.source import Source
+
+pytestmark = pytest.mark.usefixtures("no_gpu")
+
+
+def in_kernel(statement):
+    return f"#include <mma.h>\n__global__ void kernel(half* h, float* f, int n) {{\n{statement}\n}}"
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("\n\n#include <cooperative_groups.h>", "<cooperative_groups.h>"),
+        ("\n\n#include <thrust/sort.h>", "<thrust/sort.h>"),
+        (in_kernel('asm volatile("bar.sync 0;");'), "inline PTX"),
+        (in_kernel("*f = tex2D<float>(0, 1, 2);"), "tex2D"),
+        (in_kernel("*f = __shfl_down(*f, 1);"), "__shfl_down"),
+        (in_kernel("*f = __vadd4(n, n);"), "If __vadd4 is spelled right"),
+        (in_kernel("*f = erfinvf(*f);"), "If erfinvf is spelled right"),
+        (
+            in_kernel("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 8, 8, 4, double> c;"),
+            "WMMA",
+        ),
+    ],
+)
+def test_what_it_lacks_is_named(source, name):
+    with pytest.raises(gpulab.CompileError) as error:
+        gpulab.compile(source)
+    assert name in str(error.value)
+    assert error.value.line == 3
+
+
+def test_what_it_lacks_may_stand_in_a_branch_for_other_gpus():
+    source = in_kernel('#if __CUDA_ARCH__ >= 800\nasm("exit;");\n#endif') + "int f() { return 3; }"
+    assert gpulab.compile(source).f() == 3
+
+
+def test_a_launch_from_a_kernel_is_refused():
+    module = gpulab.compile("""
+        __global__ void child() {}
+        __global__ void parent() { child<<<1, 1>>>(); }
+        void run() { parent<<<1, 1>>>(); }""")
+    with pytest.raises(gpulab.KernelError, match="dynamic parallelism"):
+        module.run()
+
+
+VERDICTS = [
+    ("h[0] = h[1] + h[2]; *f = h[0]; h[1] = 2; h[2] = 0.5; h[3] = *f > 0 ? h[0] : h[1];", True),
+    ("union { float4 wide; half parts[8]; } both; both.wide = {1, 2}; *h = both.parts[0];", True),
+    ("assert(n > 0); *f = max(n, 2u) + min(*f, 1.0) + fmaxf(*h, 0);", True),
+    ("*f = h[0] + 1.0f;", False),
+    ("*h = n ? h[0] : 0.0f;", False),
+    ("*f = max(*f, n);", False),
+    ("atomicMax(f, 1.0f);", False),
+    ("float cells[n];", False),
+    ("__shared__ float cell = 0;", False),
+    ("__shared__ float cells[20000]; cells[n] = 1; *f = cells[0];", False),
+    ("threadIdx.x = 1;", False),
+    ("} void host() { kernel(nullptr, nullptr, 0);", False),
+    ("} void host() { kernel<<<1, 1>>(nullptr, nullptr, 0);", False),
+]
+
+
+@pytest.mark.parametrize(("statement", "is_valid"), VERDICTS)
+@pytest.mark.parametrize(
+    "build",
+    [EmulatedLibrary, pytest.param(lambda each: GpuLibrary(each, 75), marks=pytest.mark.nvcc)],
+    ids=["emulator", "nvcc"],
+)
+def test_both_back_ends_accept_and_reject_alike(build, statement, is_valid):
+    program = Program(Source(in_kernel(statement), ()), (), ())
+    if is_valid:
+        assert build(program).path.exists()
+    else:
+        with pytest.raises(gpulab.CompileError) as error:
+            build(program)
+        assert error.value.line == 3 or "too much shared data" in str(error.value)
