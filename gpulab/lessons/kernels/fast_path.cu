@@ -1,0 +1,61 @@
+// One thread owns every output whose number is its own plus a multiple of the grid's size.
+// New: a 2x2 window that lies inside the image is written out by hand, beside the general loop.
+// Requires fewer than 2^31 outputs.
+
+struct Pool {
+  int planes, height, width, out_height, out_width, window, stride, padding, dilation;
+};
+
+// Unlike fmaxf, this lets a NaN win, as PyTorch does.
+__device__ float larger(float best, float value) {
+  return value > best || isnan(value) ? value : best;
+}
+
+// The largest value under one window. Cells in the padding do not take part.
+__device__ float window_max(const float* plane, int top, int left, Pool pool) {
+  const int step = pool.dilation;
+  const bool inside = top >= 0 && top + step < pool.height && left >= 0 && left + step < pool.width;
+  if (pool.window == 2 && inside) {  // Four loads, and no test between them.
+    const float* upper = plane + top * pool.width + left;
+    const float* lower = upper + step * pool.width;
+    return larger(larger(upper[0], upper[step]), larger(lower[0], lower[step]));
+  }
+
+  float best = -INFINITY;
+  for (int p = 0; p < pool.window; ++p) {
+    for (int q = 0; q < pool.window; ++q) {
+      const int row = top + p * pool.dilation, column = left + q * pool.dilation;
+      if (row >= 0 && row < pool.height && column >= 0 && column < pool.width) {
+        best = larger(best, plane[row * pool.width + column]);
+      }
+    }
+  }
+  return best;
+}
+
+__global__ void max_pool_kernel(const float* x, float* y, Pool pool) {
+  const unsigned outputs = pool.planes * pool.out_height * pool.out_width;
+  const unsigned threads = gridDim.x * blockDim.x;
+  for (unsigned index = blockIdx.x * blockDim.x + threadIdx.x; index < outputs; index += threads) {
+    const int out_column = index % pool.out_width;
+    const int out_row = index / pool.out_width % pool.out_height;
+    const size_t plane = index / pool.out_width / pool.out_height;
+    const int top = out_row * pool.stride - pool.padding;
+    const int left = out_column * pool.stride - pool.padding;
+    y[index] = window_max(x + plane * pool.height * pool.width, top, left, pool);
+  }
+}
+
+static int multiprocessors() {
+  int device, count;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
+  return count;
+}
+
+void max_pool2d(const float* x, float* y, int planes, int height, int width, int out_height,
+                int out_width, int window, int stride, int padding, int dilation,
+                int block_size = 256, int blocks_per_sm = 8) {
+  const Pool pool{planes, height, width, out_height, out_width, window, stride, padding, dilation};
+  max_pool_kernel<<<multiprocessors() * blocks_per_sm, block_size>>>(x, y, pool);
+}

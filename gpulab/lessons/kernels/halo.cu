@@ -1,0 +1,61 @@
+// One thread owns one output, and a block 16x16 outputs in each of three planes: red, green, blue.
+// New: the block loads all that its windows cover once, as a tile, and its threads share that.
+// Requires at most 3 * 65,535 planes, and tiles that fit in shared memory.
+
+#include <cuda_fp16.h>
+
+#include <stdexcept>
+
+struct Pool {
+  int planes, height, width, out_height, out_width, window, stride, padding;
+};
+
+// A cell of the image, or minus infinity for a cell in the padding.
+__device__ half cell(const half* x, size_t plane, int row, int column, Pool pool) {
+  const bool inside = row >= 0 && row < pool.height && column >= 0 && column < pool.width;
+  return inside ? x[(plane * pool.height + row) * pool.width + column] : half(-INFINITY);
+}
+
+__global__ void max_pool_kernel(const half* x, half* y, Pool pool) {
+  const int out_column = blockIdx.x * blockDim.x + threadIdx.x;
+  const int out_row = blockIdx.y * blockDim.y + threadIdx.y;
+  const size_t plane = blockIdx.z * blockDim.z + threadIdx.z;
+  const bool has_output =
+      plane < pool.planes && out_row < pool.out_height && out_column < pool.out_width;
+
+  extern __shared__ half tiles[];  // [3][side][side]
+  const int side = (blockDim.x - 1) * pool.stride + pool.window;
+  half* tile = tiles + threadIdx.z * side * side;
+  const int top = blockIdx.y * blockDim.y * pool.stride - pool.padding;
+  const int left = blockIdx.x * blockDim.x * pool.stride - pool.padding;
+  if (plane < pool.planes) {  // Threads with no output of their own still help to load.
+    for (int row = threadIdx.y; row < side; row += blockDim.y) {
+      for (int column = threadIdx.x; column < side; column += blockDim.x) {
+        tile[row * side + column] = cell(x, plane, top + row, left + column, pool);
+      }
+    }
+  }
+  __syncthreads();  // Or a thread could read a cell that its neighbour has not yet written.
+  if (!has_output) return;
+
+  const half* mine = tile + (threadIdx.y * side + threadIdx.x) * pool.stride;
+  half best = -INFINITY;
+  for (int p = 0; p < pool.window; ++p) {
+    for (int q = 0; q < pool.window; ++q) {
+      best = __hmax_nan(best, mine[p * side + q]);
+    }
+  }
+  y[(plane * pool.out_height + out_row) * pool.out_width + out_column] = best;
+}
+
+void max_pool2d(const half* x, half* y, int planes, int height, int width, int out_height,
+                int out_width, int window, int stride, int padding) {
+  const Pool pool{planes, height, width, out_height, out_width, window, stride, padding};
+  const dim3 block(16, 16, 3);
+  const dim3 grid((out_width + block.x - 1) / block.x, (out_height + block.y - 1) / block.y,
+                  (planes + block.z - 1) / block.z);
+  const int side = (block.x - 1) * stride + window;
+  const size_t shared_bytes = block.z * side * side * sizeof(half);
+  if (shared_bytes > 48 * 1024) throw std::invalid_argument("the tiles exceed shared memory");
+  max_pool_kernel<<<grid, block, shared_bytes>>>(x, y, pool);
+}

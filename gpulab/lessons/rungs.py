@@ -1,0 +1,58 @@
+"""The course's kernels in order. Each is a rung of the ladder, with its source in kernels/."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.lessons import workloads
+from gpulab.lessons.problem import Problem
+from gpulab.runtime.module import Module, compile
+
+
+@dataclass(frozen=True)
+class Rung:
+    name: str
+    lesson: int
+    workloads: tuple[Problem, ...]  # Where it stands in the running table.
+
+    @property
+    def source(self) -> str:
+        return (Path(__file__).parent / "kernels" / f"{self.name}.cu").read_text(encoding="utf-8")
+
+
+_KERNELBENCH = (workloads.KERNELBENCH_SMALL, workloads.KERNELBENCH_LARGE)
+_HALF = (workloads.HALF_RGB, workloads.HALF_OVERLAPPING)
+_LAYERS = (workloads.LAYER_1_HALF, workloads.LAYER_2_HALF)
+
+RUNGS = {
+    each.name: each
+    for each in (
+        Rung("invert", 0, (workloads.NEGATIVES,)),
+        Rung("naive", 1, _KERNELBENCH),
+        Rung("flat", 3, _KERNELBENCH),
+        Rung("grid_stride", 3, _KERNELBENCH),
+        Rung("fast_path", 4, _KERNELBENCH),
+        Rung("templated", 4, _KERNELBENCH),
+        Rung("read_only", 4, _KERNELBENCH),
+        Rung("half_direct", 5, _HALF),
+        Rung("half_staged", 5, _HALF),
+        Rung("halo", 5, _HALF),
+        Rung("half_pairs", 5, (workloads.HALF_RGB,)),
+        Rung("nhwc", 7, (workloads.NHWC_MAX,)),
+        Rung("wide_loads", 7, (workloads.NHWC_MAX,)),
+        Rung("loads_first", 7, (workloads.NHWC_MAX,)),
+        Rung("direct", 8, _LAYERS),
+        Rung("im2col", 8, _LAYERS),
+        Rung("implicit", 8, _LAYERS),
+        Rung("wmma_gather", 9, _LAYERS),
+        Rung("wmma_staged", 9, _LAYERS),
+    )
+}
+
+
+def rung(name: str) -> Module:
+    """One of the course's kernels, compiled as it ships."""
+    if name not in RUNGS:
+        raise ValueError(f"the course has no kernel {name!r}; it has {', '.join(RUNGS)}")
+    return compile(RUNGS[name].source, name=name)

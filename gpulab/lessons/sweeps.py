@@ -1,0 +1,59 @@
+"""The sliders of the notebooks, and the list of all that `gpulab record` measures."""
+
+from __future__ import annotations
+
+import torch
+
+from gpulab.lessons import workloads
+from gpulab.lessons.pooling import MaxPool
+from gpulab.lessons.rungs import RUNGS
+from gpulab.lessons.sweep import Sweep
+
+_BLOCK_SIZES = [32, 64, 128, 256, 512, 1024]
+_BATCHES = [10, 100, 400, 2000, 10_000]
+_PLAIN = MaxPool((16, 32, 128, 128), window=2, stride=1)
+_LAYER_BATCHES = [100, 1000, 10_000]
+
+FIRST_KERNEL = Sweep(workloads.NEGATIVES, block_size=_BLOCK_SIZES, batch=_BATCHES)
+WINDOWS = Sweep(_PLAIN.but(stride=2), size=[64, 128, 256], window=[2, 3], stride=[1, 2])
+CLOCKS = Sweep(workloads.NEGATIVES, batch=_BATCHES, timing=["cold", "warm", "host"])
+INTENSITY = Sweep(_PLAIN, window=[2, 3, 4, 5, 7])
+GRIDS = Sweep(
+    workloads.KERNELBENCH_SMALL, blocks_per_sm=[1, 2, 4, 8, 16, 32, 64], block_size=_BLOCK_SIZES
+)
+UNROLLING = Sweep(_PLAIN, window=[2, 3, 4, 5], dtype=[torch.float32, torch.float64])
+RGB_BATCHES = Sweep(workloads.HALF_RGB, batch=[1, 16, 256, 4096])
+OVERLAP = Sweep(workloads.HALF_OVERLAPPING, window=[2, 3, 5, 9], stride=[1, 2])
+CHANNELS = Sweep(
+    workloads.NHWC_MAX,
+    channels=[8, 64, 192],
+    block_size=[64, 256, 1024],
+    dtype=[torch.float16, torch.float32],
+)
+PRODUCTS = Sweep(workloads.LAYER_2, batch=_LAYER_BATCHES, window=[3, 7])
+HEIGHTS_LAYER_1 = Sweep(workloads.LAYER_1_HALF, block_height=[2, 4, 8, 16], batch=_LAYER_BATCHES)
+HEIGHTS_LAYER_2 = Sweep(workloads.LAYER_2_HALF, block_height=[2, 4, 8, 16], batch=_LAYER_BATCHES)
+
+_HALF_NHWC = {"dtype": torch.float16, "channels_last": True}
+
+# Each sweep with the rungs that are measured on it.
+_RECORDED: list[tuple[Sweep, tuple[str, ...]]] = [
+    *((Sweep(problem), (each.name,)) for each in RUNGS.values() for problem in each.workloads),
+    (FIRST_KERNEL, ("invert",)),
+    (WINDOWS, ("naive",)),
+    (CLOCKS, ("invert",)),
+    (INTENSITY, ("naive",)),
+    (GRIDS, ("naive", "flat", "grid_stride")),
+    (UNROLLING, ("grid_stride", "fast_path", "templated", "read_only")),
+    (RGB_BATCHES, ("half_direct", "half_staged", "half_pairs")),
+    (OVERLAP, ("half_direct", "half_staged", "halo")),
+    (CHANNELS, ("nhwc", "wide_loads", "loads_first")),
+    (Sweep(workloads.NHWC_MAX.but(channels_last=False)), ("half_direct", "halo")),
+    (Sweep(workloads.NHWC_AVERAGE, dtype=[torch.float16, torch.float32]), ("loads_first",)),
+    (PRODUCTS, ("direct", "im2col", "implicit")),
+    (Sweep(workloads.LAYER_1), ("direct", "im2col", "implicit")),
+    (HEIGHTS_LAYER_1, ("wmma_gather", "wmma_staged")),
+    (HEIGHTS_LAYER_2, ("wmma_gather", "wmma_staged")),
+    (Sweep(workloads.LAYER_1_HALF.but(**_HALF_NHWC)), ()),
+    (Sweep(workloads.LAYER_2_HALF.but(**_HALF_NHWC)), ()),
+]

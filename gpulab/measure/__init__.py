@@ -1,0 +1,1 @@
+"""Checks kernels against PyTorch, times them, and keeps the times as recordings."""

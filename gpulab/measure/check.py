@@ -1,0 +1,131 @@
+"""`check`: is this kernel right, also where kernels tend to go wrong?"""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+
+from gpulab.errors import KernelError, UnsupportedInput
+from gpulab.lessons.problem import Problem
+from gpulab.measure import harness
+from gpulab.measure.comparison import run_and_compare
+from gpulab.measure.tables import PlainText
+from gpulab.runtime.module import Function, default_device, name_of, parameters_of
+
+_OUTPUTS_TO_FILL_A_GPU = 2_000_000
+_MOST_PLANES = 65_535
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    problem: Problem
+    outcome: str  # "right", "wrong" or "refused"
+    detail: str = ""
+    largest_difference: float = math.inf
+
+
+class CheckFailed(AssertionError):
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+@dataclass(frozen=True, repr=False)
+class CheckReport(PlainText):
+    """True if the kernel passed. Shows the first failure: where it is, and how large."""
+
+    kernel: str
+    device: str
+    cases: tuple[CaseResult, ...]
+
+    @property
+    def passed(self) -> bool:
+        """A kernel may refuse a case, but not the first, which is the problem made small."""
+        return self.cases[0].outcome == "right" and not self._with("wrong")
+
+    @property
+    def largest_difference(self) -> float:
+        ran = self._with("right") + self._with("wrong")
+        return max((case.largest_difference for case in ran), default=math.inf)
+
+    def require(self) -> Self:
+        """Raises AssertionError unless the kernel passed."""
+        if not self.passed:
+            raise CheckFailed(str(self))
+        return self
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        place = "the emulator" if self.device == "cpu" else "the GPU"
+        right, wrong, refused = (self._with(each) for each in ("right", "wrong", "refused"))
+        if self.passed:
+            lines = [
+                f"✓ {self.kernel} agrees with PyTorch on {len(right)} cases on {place} "
+                f"(largest difference {self.largest_difference:.2g})."
+            ]
+            if refused:
+                reasons = "; ".join(dict.fromkeys(case.detail for case in refused))
+                lines.append(f"  It refuses {len(refused)} more: {reasons}.")
+            return "\n".join(lines)
+        failed = wrong or refused
+        return (
+            f"✗ {self.kernel} {'fails' if wrong else 'refuses'} {len(failed)} of {len(self.cases)} "
+            f"cases on {place}. The first is {failed[0].problem}:\n"
+            + textwrap.indent(failed[0].detail, "  ")
+        )
+
+    def _with(self, outcome: str) -> list[CaseResult]:
+        return [case for case in self.cases if case.outcome == outcome]
+
+
+def check(
+    kernel: harness.Kernel,
+    problem: Problem,
+    *,
+    device: torch.device | str | None = None,
+    **settings: Any,
+) -> CheckReport:
+    """Compares a kernel with PyTorch in float64, on small and awkward versions of a problem.
+
+    The host function's parameters are filled by name: `x`, `weight` and `y`, sizes such as
+    `height` or `window`, and `settings` for the rest. `device="cpu"` picks the emulator.
+    """
+    harness.require_problem(problem)
+    harness.require_known_settings([kernel], problem, settings)
+    function = harness.function_for(kernel, problem)
+    place = default_device() if device is None else torch.device(device)
+    cases = problem._awkward_cases({each.name for each in parameters_of(function)})
+    if place.type == "cuda":
+        cases.append(_enlarged(cases[0]))
+
+    results = []
+    for seed, case in enumerate(cases):
+        try:
+            results.append(_try_case(function, case, place, seed, settings))
+        except KernelError as error:
+            # After a fault a GPU may be unusable, and an endless loop would only repeat.
+            results.append(CaseResult(case, "wrong", str(error)))
+            break
+    return CheckReport(name_of(kernel), place.type, tuple(results))
+
+
+def _try_case(
+    function: Function, case: Problem, device: torch.device, seed: int, settings: harness.Settings
+) -> CaseResult:
+    try:
+        comparison = run_and_compare(function, case, case.inputs(device, seed), settings)
+    except UnsupportedInput as refusal:
+        return CaseResult(case, "refused", str(refusal).removeprefix(f"{function.__name__}: "))
+    outcome = "wrong" if comparison.complaint else "right"
+    return CaseResult(case, outcome, comparison.complaint or "", comparison.largest_difference)
+
+
+def _enlarged(case: Problem) -> Problem:
+    """Only a full GPU takes a grid-stride loop round twice, or gives a race its chance."""
+    batch = _OUTPUTS_TO_FILL_A_GPU // math.prod(case.output_shape[1:]) + 1
+    return case.but(batch=min(batch, _MOST_PLANES // case.shape[1]))

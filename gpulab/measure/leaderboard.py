@@ -1,0 +1,123 @@
+"""Kernels ranked beside PyTorch and the floor."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from gpulab.lessons.problem import Problem
+from gpulab.measure.machine import Machine
+from gpulab.measure.results import COMPILED, EAGER, PEERS
+from gpulab.measure.tables import Table, Tabular, figure
+from gpulab.measure.timing import SAMPLES
+
+# A kernel that mostly reads can beat the floor by a few percent, but no more.
+_SUSPICIOUS_SHARE = 1.1
+_METHODS = {
+    "cold": "GPU clock, cold cache",
+    "warm": "GPU clock, WARM cache",
+    "host": "HOST clock, not waiting for the GPU",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One kernel's standing. Without a time, `note` says why and the rates are None."""
+
+    name: str
+    correct: bool | None
+    largest_difference: float | None
+    note: str = ""
+    microseconds: float | None = None
+    spread: float | None = None
+    over_eager: float | None = None
+    over_compiled: float | None = None
+    share_of_floor: float | None = None
+    bytes_per_second: float | None = None
+    flops_per_second: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Tabular):
+    """`board["name"]` is that kernel's row. Wrong kernels are listed last, and get no rank."""
+
+    problem: Problem
+    rows: tuple[Row, ...]
+    machine: Machine | None  # None if there is neither a GPU nor a recording.
+    recorded: bool
+    timing: str
+
+    def __getitem__(self, name: str) -> Row:
+        for row in self.rows:
+            if row.name == name:
+                return row
+        raise KeyError(f"no row {name!r}; there are {', '.join(row.name for row in self.rows)}")
+
+    @property
+    def eager(self) -> Row:
+        return self[EAGER]
+
+    @property
+    def compiled(self) -> Row:
+        return self[COMPILED]
+
+    @property
+    def floor(self) -> float | None:
+        """Microseconds to move the problem's bytes at the bandwidth measured in the same run."""
+        return 1e6 * self.problem.bytes / self.machine.bytes_per_second if self.machine else None
+
+    @property
+    def origin(self) -> str:
+        if self.machine is None:
+            return "No GPU here, and no recording of this problem"
+        if self.recorded:
+            return f"Recorded on {self.machine.gpu}, {self.machine.date}"
+        return f"Measured live on {self.machine.gpu}"
+
+    def _ranked(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: (not row.correct, row.microseconds or math.inf))
+
+    def _notes(self) -> list[str]:
+        notes = [f"{row.name}: {row.note}." for row in self.rows if row.note]
+        too_fast = [row.name for row in self.rows if (row.share_of_floor or 0) > _SUSPICIOUS_SHARE]
+        if too_fast:
+            notes.append(
+                f"Faster than memory allows, so a measuring error or skipped work: "
+                f"{', '.join(too_fast)}."
+            )
+        return notes
+
+    def _table(self) -> Table:
+        ranked = self._ranked()
+        rows = [
+            [
+                str(rank) if row.correct and row.microseconds else "",
+                row.name,
+                figure(row.microseconds),
+                "" if row.spread is None else f"{row.spread:.0%}",
+                figure(row.over_eager, "×"),
+                figure(row.over_compiled, "×"),
+                "" if row.share_of_floor is None else f"{row.share_of_floor:.0%}",
+                figure(row.bytes_per_second and row.bytes_per_second / 1e9),
+                figure(row.flops_per_second and row.flops_per_second / 1e9),
+                {True: "yes", False: "NO", None: ""}[row.correct],
+                "" if row.largest_difference is None else f"{row.largest_difference:.1g}",
+            ]
+            for rank, row in enumerate(ranked, start=1)
+        ]
+        method = ""
+        if self.machine:
+            bandwidth = figure(self.machine.bytes_per_second / 1e9)
+            rows.append(["", "memory floor", figure(self.floor), *[""] * 4, bandwidth, *[""] * 3])
+            method = f" {_METHODS[self.timing]}; median and range of {SAMPLES} samples."
+        return Table(
+            title=str(self.problem),
+            header=(
+                *("rank", "kernel", "time (µs)", "spread", "over eager", "over compiled"),
+                *("of floor", "GB/s", "GFLOP/s", "correct", "largest difference"),
+            ),
+            rows=rows,
+            text_columns=frozenset({1}),
+            notes=[f"{self.origin}.{method}", *self._notes()],
+            bold_rows=frozenset(i for i, row in enumerate(ranked) if row.name not in PEERS),
+        )

@@ -1,0 +1,110 @@
+"""Checks and times kernels and their peers on this machine's GPU."""
+
+from __future__ import annotations
+
+import functools
+import math
+import types
+from collections.abc import Callable, Sequence
+
+import torch
+from tqdm.auto import tqdm
+
+from gpulab.errors import UnsupportedInput
+from gpulab.lessons.problem import Inputs, Problem
+from gpulab.measure import timing
+from gpulab.measure.comparison import Comparison, compare, run_and_compare
+from gpulab.measure.harness import arguments_for
+from gpulab.measure.machine import this_machine
+from gpulab.measure.results import EAGER, Result, Run, Trial
+from gpulab.runtime.module import Function, without_waiting
+
+Peer = Callable[[Inputs], torch.Tensor]
+
+
+def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True) -> Run:
+    """Runs all trials on the same inputs, one after another."""
+    tuning = torch.backends.cudnn.benchmark
+    with torch.cuda.stream(torch.cuda.default_stream()), torch.no_grad():
+        machine = this_machine()
+        first = problem.inputs("cuda")
+        copies = timing.copies_for_a_cold_cache(problem.bytes)
+        inputs = [first, *(first | {"x": first["x"].clone()} for _ in range(copies - 1))]
+        results = []
+        for trial in tqdm(trials, "timing", delay=2, leave=False, disable=not progress):
+            try:
+                results.append(_measure_trial(problem, trial, inputs))
+            except UnsupportedInput as refusal:
+                results.append(Result(trial.name, trial.identity, note=f"refused: {refusal}"))
+            finally:
+                torch.backends.cudnn.benchmark = tuning
+    return Run(machine, tuple(results))
+
+
+def _measure_trial(problem: Problem, trial: Trial, inputs: Sequence[Inputs]) -> Result:
+    if trial.function is None:
+        comparison, calls = _prepare_peer(problem, trial, inputs)
+    else:
+        comparison, calls = _prepare_kernel(problem, trial, trial.function, inputs)
+    difference = comparison.largest_difference
+    return Result(
+        trial.name,
+        trial.identity,
+        timing.time_calls(calls, trial.method),
+        correct=comparison.complaint is None,
+        largest_difference=float(f"{difference:.3g}") if math.isfinite(difference) else None,
+    )
+
+
+def _prepare_kernel(
+    problem: Problem, trial: Trial, function: Function, inputs: Sequence[Inputs]
+) -> tuple[Comparison, list[timing.Call]]:
+    comparison = run_and_compare(function, problem, inputs[0], trial.settings)
+    calls = []
+    for each in inputs:
+        if comparison.complaint:  # It may be one that spoils its input for the kernels after it.
+            each = {name: tensor.clone() for name, tensor in each.items()}
+        output = torch.empty(
+            problem.output_shape,
+            dtype=problem.dtype,
+            device="cuda",
+            memory_format=problem.memory_format,
+        )
+        arguments = arguments_for(function, problem, each, output, trial.settings)
+        calls.append(without_waiting(function, **arguments))
+    return comparison, calls
+
+
+def _prepare_peer(
+    problem: Problem, trial: Trial, inputs: Sequence[Inputs]
+) -> tuple[Comparison, list[timing.Call]]:
+    peer = problem.pytorch if trial.name == EAGER else _compiled(problem)
+    torch.backends.cudnn.benchmark = True
+    try:
+        answer = peer(inputs[0])
+    except torch._dynamo.exc.TorchDynamoException as error:
+        raise UnsupportedInput(f"it does not work here ({type(error).__name__})") from error
+    torch.backends.cudnn.benchmark = False  # Tuning the float64 reference would waste time.
+    # By default PyTorch lets cuDNN round a convolution's float32 operands to TF32.
+    comparison = compare(problem, inputs[0], answer, tensor_cores=problem.operation == "conv2d")
+    torch.backends.cudnn.benchmark = True
+
+    # Keeping each output stops the allocator from handing back one that is still in L2.
+    outputs: dict[int, torch.Tensor] = {}
+
+    def call(turn: int) -> None:
+        outputs.pop(turn, None)
+        outputs[turn] = peer(inputs[turn])
+
+    return comparison, [functools.partial(call, turn) for turn in range(len(inputs))]
+
+
+@functools.cache
+def _compiled(problem: Problem) -> Peer:
+    def operation(inputs: Inputs) -> torch.Tensor:
+        return problem.pytorch(inputs)
+
+    # torch.compile allows a code object only a few specialisations, so each problem gets its own.
+    code = operation.__code__.replace(co_name=f"operation_{id(problem)}")
+    own = types.FunctionType(code, globals(), closure=operation.__closure__)
+    return torch.compile(own, fullgraph=True, dynamic=False)

@@ -1,0 +1,81 @@
+"""The GPU that a measurement was made on, and its measured limits."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import torch
+
+from gpulab.measure.timing import time_calls
+from gpulab.runtime import gpu, toolchain
+
+_BANDWIDTH_BYTES = 1 << 30
+_MATRIX_SIDE = 4096
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpu: str
+    architecture: int
+    multiprocessors: int
+    l2_bytes: int
+    driver: str
+    nvcc: str
+    torch: str
+    cudnn: str
+    date: str
+    bytes_per_second: float
+    float32_flops: float
+    tensor_core_flops: float
+
+
+@functools.cache
+def this_machine() -> Machine:
+    properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+    return Machine(
+        gpu=properties.name,
+        architecture=gpu.architecture(),
+        multiprocessors=properties.multi_processor_count,
+        l2_bytes=properties.L2_cache_size,
+        driver=_driver_version(),
+        nvcc=toolchain.release(toolchain.nvcc_for(gpu.architecture())),
+        torch=str(torch.__version__),
+        cudnn=str(torch.backends.cudnn.version()),
+        date=datetime.date.today().isoformat(),
+        bytes_per_second=_bandwidth(),
+        float32_flops=_matrix_flops(torch.float32),
+        tensor_core_flops=_matrix_flops(torch.float16),
+    )
+
+
+def _bandwidth() -> float:
+    """An elementwise kernel. `copy_` may go through a slower copy engine."""
+    x = torch.randn(_BANDWIDTH_BYTES // 4, device="cuda")
+    y = torch.empty_like(x)
+    return _rate(2 * _BANDWIDTH_BYTES, time_calls([lambda: torch.neg(x, out=y)]).median)
+
+
+def _matrix_flops(dtype: torch.dtype) -> float:
+    a, b, product = torch.randn(3, _MATRIX_SIDE, _MATRIX_SIDE, device="cuda", dtype=dtype)
+    precision = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")  # Keeps float32 off the tensor cores.
+    try:
+        return _rate(2 * _MATRIX_SIDE**3, time_calls([lambda: torch.mm(a, b, out=product)]).median)
+    finally:
+        torch.set_float32_matmul_precision(precision)
+
+
+def _rate(amount: int, microseconds: float) -> float:
+    return float(f"{amount / microseconds * 1e6:.4g}")
+
+
+def _driver_version() -> str:
+    if not shutil.which("nvidia-smi"):
+        return "unknown"
+    command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    return output.partition("\n")[0].strip() or "unknown"

@@ -1,0 +1,163 @@
+"""`resources`: the registers and instructions of each kernel, as nvcc reports them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpulab.measure import harness, recordings
+from gpulab.measure.machine import Machine
+from gpulab.measure.tables import Table, Tabular
+from gpulab.runtime import gpu, toolchain
+from gpulab.runtime.diagnostics import compile_error
+from gpulab.runtime.library import Program
+from gpulab.runtime.module import default_device, name_of, program_of
+from gpulab.runtime.source import MAIN_FILE
+
+_FILE_NAME = "resources.json"
+_INSTRUCTION = re.compile(r"^[\s{]+(?:@!?%?\w+\s+)?([a-z][\w.:]*)[\s;]", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Instructions are those in the PTX text: one in a loop counts once."""
+
+    kernel: str
+    registers: int
+    local_bytes: int
+    instructions: int
+    branches: int
+    loads: int
+    read_only_loads: int
+    widest_load_bytes: int
+
+
+@dataclass(frozen=True, repr=False)
+class ResourceReport(Tabular):
+    usages: dict[str, tuple[Usage, ...]]  # By the name of the module.
+    origin: str
+
+    def _table(self) -> Table:
+        return Table(
+            title="What the compiler made",
+            header=(
+                *("module", "kernel", "registers", "local bytes", "PTX instructions", "branches"),
+                *("global loads", "of them read-only", "widest (bytes)"),
+            ),
+            rows=[
+                [name, *map(str, dataclasses.astuple(usage))]
+                for name, usages in self.usages.items()
+                for usage in usages
+            ],
+            text_columns=frozenset({0, 1}),
+            notes=[
+                f"{self.origin}. An instruction in a loop counts once.",
+                *(
+                    f"{name}: no report; one for edited code needs nvcc."
+                    for name, usages in self.usages.items()
+                    if not usages
+                ),
+            ],
+        )
+
+
+def resources(kernels: harness.Kernel | Sequence[harness.Kernel]) -> ResourceReport:
+    """Reports each kernel's registers and instructions: from nvcc, or without it as recorded."""
+    programs = {name_of(each): program_of(each) for each in harness.as_list(kernels)}
+    if default_device().type == "cuda":
+        return _ask_nvcc(programs, gpu.architecture())
+    machine, recorded = load(recordings.default_folder())
+    usages = {name: recorded.get(key(program), ()) for name, program in programs.items()}
+    if machine and (all(usages.values()) or not toolchain.find_nvcc()):
+        origin = f"Recorded with nvcc {machine.nvcc} for sm_{machine.architecture} ({machine.gpu})"
+        return ResourceReport(usages, origin)
+    return _ask_nvcc(programs, machine.architecture if machine else 75)
+
+
+def key(program: Program) -> str:
+    return " ".join([program.source.fingerprint, *program.flags])
+
+
+def load(folder: Path) -> tuple[Machine | None, dict[str, tuple[Usage, ...]]]:
+    content = recordings.read(folder / _FILE_NAME)
+    if content is None:
+        return None, {}
+    try:
+        return Machine(**content["machine"]), {
+            each["program"]: tuple(Usage(**usage) for usage in each["kernels"])
+            for each in content["results"]
+        }
+    except (KeyError, TypeError) as error:
+        raise recordings.damaged(folder / _FILE_NAME, error) from None
+
+
+def save(usages: dict[Program, tuple[Usage, ...]], machine: Machine, folder: Path) -> None:
+    results: list[dict[str, Any]] = [
+        {"program": key(program), "kernels": [dataclasses.asdict(usage) for usage in each]}
+        for program, each in usages.items()
+    ]
+    recordings.write(folder / _FILE_NAME, machine, results)
+
+
+def _ask_nvcc(programs: dict[str, Program], architecture: int) -> ResourceReport:
+    release = toolchain.release(toolchain.nvcc_for(architecture))
+    usages = {name: compile_for_report(each, architecture) for name, each in programs.items()}
+    return ResourceReport(usages, f"From nvcc {release} for sm_{architecture}")
+
+
+@functools.cache
+def compile_for_report(program: Program, architecture: int) -> tuple[Usage, ...]:
+    command = [
+        *(toolchain.nvcc_for(architecture).path, f"-arch=sm_{architecture}", "-std=c++17"),
+        *("--expt-relaxed-constexpr", "--cubin", "--keep", "--resource-usage"),
+        *(*program.flags, MAIN_FILE),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in ((MAIN_FILE, program.source.text), *program.source.headers):
+            Path(folder, name).write_text(text, encoding="utf-8")
+        nvcc = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        log = nvcc.stdout + nvcc.stderr
+        if nvcc.returncode != 0:
+            raise compile_error(log, program.source, emulated=False)
+        ptx = Path(folder, MAIN_FILE).with_suffix(".ptx").read_text(encoding="utf-8")
+    entries = re.findall(
+        r"\.entry (\w+)\((.*?)(?=^\.(?:visible|entry|func|weak)|\Z)", ptx, re.S | re.M
+    )
+    return tuple(sorted((_usage(symbol, body, log) for symbol, body in entries), key=lambda each: each.kernel))
+
+
+def _usage(symbol: str, body: str, log: str) -> Usage:
+    report = re.search(
+        rf"for {symbol}\n\s*(\d+) bytes stack frame.*?Used (\d+) registers", log, re.S
+    )
+    assert report, f"ptxas says nothing of {symbol}"
+    instructions = _INSTRUCTION.findall(body)
+    loads = [each for each in instructions if each.startswith("ld.global")]
+    return Usage(
+        kernel=_demangled(symbol),
+        registers=int(report[2]),
+        local_bytes=int(report[1]),
+        instructions=len(instructions),
+        branches=sum(each.startswith("bra") for each in instructions),
+        loads=len(loads),
+        read_only_loads=sum(".nc" in each for each in loads),
+        widest_load_bytes=max(map(_load_bytes, loads), default=0),
+    )
+
+
+def _load_bytes(instruction: str) -> int:
+    """`ld.global.v4.f32` loads four values of 32 bits."""
+    vector = re.search(r"\.v(\d)\.", instruction)
+    return int(re.findall(r"\d+", instruction)[-1]) // 8 * int(vector[1] if vector else 1)
+
+
+def _demangled(symbol: str) -> str:
+    name = subprocess.run(["c++filt", "-p", symbol], capture_output=True, text=True, check=True)
+    return name.stdout.strip().replace("__half", "half")

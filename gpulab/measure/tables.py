@@ -1,0 +1,76 @@
+"""Tables and quantities, for a terminal and for a notebook."""
+
+from __future__ import annotations
+
+import abc
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tabulate import tabulate
+
+
+class PlainText:
+    """A result that shows its text, and not its fields, at a prompt or in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: frozenset[int]  # These align left; the others hold numbers.
+    notes: Sequence[str] = ()
+    bold_rows: frozenset[int] = frozenset()
+
+    def text(self) -> str:
+        sides = [self._side(column) for column in range(len(self.header))] if self.rows else None
+        body = tabulate(self.rows, self.header, colalign=sides, disable_numparse=True)
+        return "\n".join([self.title, body, *self.notes])
+
+    def html(self) -> str:
+        def row(cells: Sequence[str], tag: str, bold: bool) -> str:
+            return "".join(
+                f'<{tag} style="text-align:{self._side(column)}">'
+                f"{'<b>' * bold}{html.escape(cell)}{'</b>' * bold}</{tag}>"
+                for column, cell in enumerate(cells)
+            )
+
+        body = "".join(
+            f"<tr>{row(cells, 'td', index in self.bold_rows)}</tr>"
+            for index, cells in enumerate(self.rows)
+        )
+        notes = "<br>".join(map(html.escape, self.notes))
+        return (
+            f"<p><b>{html.escape(self.title)}</b></p>"
+            f'<table style="margin-left:0"><thead><tr>{row(self.header, "th", False)}</tr></thead>'
+            f"<tbody>{body}</tbody></table><p><small>{notes}</small></p>"
+        )
+
+    def _side(self, column: int) -> str:
+        return "left" if column in self.text_columns else "right"
+
+
+class Tabular(PlainText, abc.ABC):
+    """A result that shows itself as a table."""
+
+    @abc.abstractmethod
+    def _table(self) -> Table: ...
+
+    def __str__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    """Three significant digits or all the whole ones, and never an exponent."""
+    if value is None:
+        return ""
+    decimals = max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
+    return f"{value:,.{decimals}f}{unit}"

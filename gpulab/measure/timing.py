@@ -1,0 +1,106 @@
+"""Times work on the GPU with the GPU's own clock."""
+
+from __future__ import annotations
+
+import functools
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+
+Call = Callable[[], object]
+
+# "cold" is the honest one. The other two are the mistakes that lesson 02 shows.
+METHODS = ("cold", "warm", "host")
+
+SAMPLES = 9
+_SAMPLE_SECONDS = 2e-3
+_MOST_CALLS = 64  # In a sample. More could fill the queue of launches and stall the host.
+_SLEEP_CYCLES_PER_SECOND = 2.5e9  # Faster than any GPU's clock, so a sleep is never too short.
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Microseconds for one call: the median, lowest and highest of the samples."""
+
+    median: float
+    lowest: float
+    highest: float
+
+    @property
+    def spread(self) -> float:
+        return (self.highest - self.lowest) / self.median
+
+
+def l2_bytes() -> int:
+    return int(torch.cuda.get_device_properties(torch.cuda.current_device()).L2_cache_size)
+
+
+def copies_for_a_cold_cache(bytes_per_call: int) -> int:
+    """How many sets of tensors to take turns with, so that each has left L2 when it comes round."""
+    if bytes_per_call >= 4 * l2_bytes():
+        return 1
+    return min(_MOST_CALLS, math.ceil(4 * l2_bytes() / bytes_per_call))
+
+
+def time_calls(calls: Sequence[Call], method: str = "cold") -> Timing:
+    """Times calls that do the same work on different tensors, and wait for nothing."""
+    if method != "cold":
+        calls = calls[:1]
+    _by_the_wall(calls)  # Loads modules, tunes cuDNN and fills the allocator's pools.
+    enqueue, total = (seconds / len(calls) for seconds in _by_the_wall(calls))
+    rounds = max(1, min(int(_SAMPLE_SECONDS / total), _MOST_CALLS) // len(calls))
+    sample = list(calls) * rounds
+
+    if method == "host":
+        seconds = [_by_the_wall(sample)[0] for _ in range(SAMPLES)]
+    else:
+        head_start = 1.5 * enqueue * len(sample)
+        seconds = [_by_events(sample, head_start, cold=method == "cold") for _ in range(SAMPLES)]
+        if _escapes_the_events(sample, statistics.median(seconds)):
+            seconds = [_by_the_wall(sample)[1] for _ in range(SAMPLES)]
+    each = [1e6 * value / len(sample) for value in seconds]
+    return Timing(*(float(f"{pick(each):.5g}") for pick in (statistics.median, min, max)))
+
+
+def _by_the_wall(calls: Sequence[Call]) -> tuple[float, float]:
+    """Seconds until the host has launched the calls, and until the GPU has finished them."""
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for call in calls:
+        call()
+    launched = time.perf_counter()
+    torch.cuda.synchronize()
+    return launched - start, time.perf_counter() - start
+
+
+def _by_events(calls: Sequence[Call], head_start: float, *, cold: bool) -> float:
+    """The GPU sleeps while the host queues everything, so the events see no gaps left by Python.
+
+    A CUDA graph would do that too, but it cannot capture a launch that names no stream.
+    """
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    torch.cuda.synchronize()
+    if cold:
+        _ballast(torch.cuda.current_device()).sum()  # Reading leaves no dirty lines to write back.
+    torch.cuda._sleep(int((min(head_start, 0.02) + 1e-4) * _SLEEP_CYCLES_PER_SECOND))
+    start.record()
+    for call in calls:
+        call()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3
+
+
+def _escapes_the_events(calls: Sequence[Call], event_seconds: float) -> bool:
+    """Work on a stream of its own is invisible to the events, but the host still waits for it."""
+    waits = (total - launched for launched, total in (_by_the_wall(calls) for _ in range(3)))
+    return min(waits) > 1.5 * event_seconds + 1e-4
+
+
+@functools.cache
+def _ballast(device: int) -> torch.Tensor:
+    return torch.ones(l2_bytes(), dtype=torch.float32, device=device)  # Four times L2.
