@@ -54,7 +54,8 @@ class Conv(WindowedProblem):
         return super().bytes + math.prod(self.weight_shape) * self.dtype.itemsize
 
     def inputs(self, device: torch.device | str = "cpu", seed: int = 0) -> Inputs:
-        weight = _random_filters(self.weight_shape, seed + 1).to(device, self.dtype)
+        draw = _edge_filters if self.values == "fashion" else _random_filters
+        weight = draw(self.weight_shape, seed + 1).to(device, self.dtype)
         laid_out = weight.contiguous(memory_format=self.memory_format)
         return super().inputs(device, seed) | {"weight": laid_out}
 
@@ -95,7 +96,7 @@ class Conv(WindowedProblem):
         if channels == 1:
             return super()._real_images(device)
         size = (2 * height + _FIRST_WINDOW - 1, 2 * width + _FIRST_WINDOW - 1)
-        filters = _random_filters((channels, 1, _FIRST_WINDOW, _FIRST_WINDOW), seed=1).to(device)
+        filters = _edge_filters((channels, 1, _FIRST_WINDOW, _FIRST_WINDOW), seed=1).to(device)
         return F.max_pool2d(F.conv2d(fashion_images(batch, size, device), filters).relu_(), 2)
 
 
@@ -103,3 +104,9 @@ def _random_filters(shape: Shape, seed: int) -> torch.Tensor:
     """Drawn on the CPU so that every device gets the same, and scaled to keep outputs near 1."""
     noise = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
     return noise / math.sqrt(math.prod(shape[1:]))
+
+
+def _edge_filters(shape: Shape, seed: int) -> torch.Tensor:
+    """With a sum near zero, a filter answers to edges, and no map of an image is all one sign."""
+    filters = _random_filters(shape, seed)
+    return filters - 0.95 * filters.mean(dim=(2, 3), keepdim=True)

@@ -121,6 +121,8 @@ class Problem(abc.ABC):
         roundings of the answer for the inputs' absolute values.
         """
         terms = self.pytorch({name: tensor.abs() for name, tensor in inputs.items()})
+        # Where an image is black, cuDNN's transforms and half's underflow still leave a trace.
+        terms += terms.nan_to_num(0, 0).max() / 64
         limits = torch.finfo(self.dtype)
         relative = limits.eps * (16 if limits.bits >= 32 else 1)
         if tensor_cores:  # Half and TF32 both keep 10 bits, and TF32 may cut the rest off.

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,12 +39,12 @@ RUNGS = {
         Rung("templated", 4, _KERNELBENCH),
         Rung("read_only", 4, _KERNELBENCH),
         Rung("half_direct", 5, _HALF),
-        Rung("half_staged", 5, _HALF),
+        Rung("half_staged", 5, (workloads.HALF_RGB,)),
         Rung("halo", 5, _HALF),
         Rung("half_pairs", 5, (workloads.HALF_RGB,)),
         Rung("nhwc", 7, (workloads.NHWC_MAX,)),
         Rung("wide_loads", 7, (workloads.NHWC_MAX,)),
-        Rung("loads_first", 7, (workloads.NHWC_MAX,)),
+        Rung("wide_unrolled", 7, (workloads.NHWC_MAX,)),
         Rung("direct", 8, _LAYERS),
         Rung("im2col", 8, _LAYERS),
         Rung("implicit", 8, _LAYERS),
@@ -56,3 +59,9 @@ def rung(name: str) -> Module:
     if name not in RUNGS:
         raise ValueError(f"the course has no kernel {name!r}; it has {', '.join(RUNGS)}")
     return compile(RUNGS[name].source, name=name)
+
+
+def compile_rungs(names: Iterable[str] = RUNGS) -> dict[str, Module]:
+    names = list(names)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(names, pool.map(rung, names), strict=True))

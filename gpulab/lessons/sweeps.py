@@ -23,11 +23,11 @@ GRIDS = Sweep(
 )
 UNROLLING = Sweep(_PLAIN, window=[2, 3, 4, 5], dtype=[torch.float32, torch.float64])
 RGB_BATCHES = Sweep(workloads.HALF_RGB, batch=[1, 16, 256, 4096])
-OVERLAP = Sweep(workloads.HALF_OVERLAPPING, window=[2, 3, 5, 9], stride=[1, 2])
+OVERLAP = Sweep(workloads.HALF_OVERLAPPING, window=[2, 3, 5, 9, 13], stride=[1, 2])
 CHANNELS = Sweep(
     workloads.NHWC_MAX,
     channels=[8, 64, 192],
-    block_size=[64, 256, 1024],
+    block_size=[64, 128, 256, 1024],
     dtype=[torch.float16, torch.float32],
 )
 PRODUCTS = Sweep(workloads.LAYER_2, batch=_LAYER_BATCHES, window=[3, 7])
@@ -46,10 +46,10 @@ _RECORDED: list[tuple[Sweep, tuple[str, ...]]] = [
     (GRIDS, ("naive", "flat", "grid_stride")),
     (UNROLLING, ("grid_stride", "fast_path", "templated", "read_only")),
     (RGB_BATCHES, ("half_direct", "half_staged", "half_pairs")),
-    (OVERLAP, ("half_direct", "half_staged", "halo")),
-    (CHANNELS, ("nhwc", "wide_loads", "loads_first")),
-    (Sweep(workloads.NHWC_MAX.but(channels_last=False)), ("half_direct", "halo")),
-    (Sweep(workloads.NHWC_AVERAGE, dtype=[torch.float16, torch.float32]), ("loads_first",)),
+    (OVERLAP, ("half_direct", "halo")),
+    (CHANNELS, ("nhwc", "wide_loads", "wide_unrolled")),
+    (Sweep(workloads.NHWC_MAX.but(channels_last=False)), ("half_direct",)),
+    (Sweep(workloads.NHWC_AVERAGE, dtype=[torch.float16, torch.float32]), ("wide_unrolled",)),
     (PRODUCTS, ("direct", "im2col", "implicit")),
     (Sweep(workloads.LAYER_1), ("direct", "im2col", "implicit")),
     (HEIGHTS_LAYER_1, ("wmma_gather", "wmma_staged")),

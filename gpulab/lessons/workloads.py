@@ -15,7 +15,7 @@ KERNELBENCH_SMALL = MaxPool((16, 32, 128, 128), window=2, stride=2, padding=1, d
 KERNELBENCH_LARGE = MaxPool((32, 64, 512, 512), window=4, stride=1, padding=1)
 
 HALF_RGB = MaxPool((4096, 3, 128, 128), window=2, stride=2, dtype=torch.float16)
-HALF_OVERLAPPING = MaxPool((256, 3, 128, 128), window=5, stride=1, dtype=torch.float16)
+HALF_OVERLAPPING = MaxPool((256, 3, 128, 128), window=9, stride=1, dtype=torch.float16)
 
 # The shape of the pooling example in AMD's Composable Kernel.
 NHWC_MAX = MaxPool(
@@ -29,3 +29,14 @@ LAYER_1 = Conv((10_000, 1, 86, 86), maps=4, window=7, values="fashion")
 LAYER_2 = Conv((10_000, 4, 40, 40), maps=16, window=7, values="fashion")
 LAYER_1_HALF = LAYER_1.but(precision="half")
 LAYER_2_HALF = LAYER_2.but(precision="half")
+
+_SHORT_NAMES = {
+    NEGATIVES: "negatives",
+    KERNELBENCH_SMALL: "KernelBench small",
+    KERNELBENCH_LARGE: "KernelBench large",
+    HALF_RGB: "half RGB 2×2",
+    HALF_OVERLAPPING: "half RGB 9×9",
+    NHWC_MAX: "channels last",
+    LAYER_1_HALF: "layer 1",
+    LAYER_2_HALF: "layer 2",
+}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gpulab.lessons.problem import Problem
 from gpulab.measure.machine import Machine
 from gpulab.measure.results import COMPILED, EAGER, PEERS
-from gpulab.measure.tables import Table, Tabular, figure
+from gpulab.measure.tables import Table, Tabular, figure, percent
 from gpulab.measure.timing import SAMPLES
 
 # A kernel that mostly reads can beat the floor by a few percent, but no more.
@@ -94,10 +94,10 @@ class Leaderboard(Tabular):
                 str(rank) if row.correct and row.microseconds else "",
                 row.name,
                 figure(row.microseconds),
-                "" if row.spread is None else f"{row.spread:.0%}",
+                percent(row.spread),
                 figure(row.over_eager, "×"),
                 figure(row.over_compiled, "×"),
-                "" if row.share_of_floor is None else f"{row.share_of_floor:.0%}",
+                percent(row.share_of_floor),
                 figure(row.bytes_per_second and row.bytes_per_second / 1e9),
                 figure(row.flops_per_second and row.flops_per_second / 1e9),
                 {True: "yes", False: "NO", None: ""}[row.correct],

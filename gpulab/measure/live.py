@@ -35,7 +35,7 @@ def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True)
             try:
                 results.append(_measure_trial(problem, trial, inputs))
             except UnsupportedInput as refusal:
-                results.append(Result(trial.name, trial.identity, note=f"refused: {refusal}"))
+                results.append(Result(trial.name, trial.identity, note=f"not run ({refusal})"))
             finally:
                 torch.backends.cudnn.benchmark = tuning
     return Run(machine, tuple(results))

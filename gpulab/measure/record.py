@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import os
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from tqdm.auto import tqdm
 
 from gpulab.lessons import sweeps
 from gpulab.lessons.problem import Problem
-from gpulab.lessons.rungs import RUNGS, rung
+from gpulab.lessons.rungs import compile_rungs
 from gpulab.measure import live, recordings, resources
 from gpulab.measure.bench import distinct_trials, lineup
 from gpulab.measure.machine import this_machine
@@ -22,12 +21,6 @@ from gpulab.runtime import gpu
 from gpulab.runtime.module import Module, program_of
 
 Plan = dict[Problem, list[Trial]]
-
-
-def compile_rungs(names: Iterable[str] = RUNGS) -> dict[str, Module]:
-    names = list(names)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return dict(zip(names, pool.map(rung, names), strict=True))
 
 
 def plan(modules: dict[str, Module]) -> Plan:

@@ -130,7 +130,11 @@ def compile_for_report(program: Program, architecture: int) -> tuple[Usage, ...]
     entries = re.findall(
         r"\.entry (\w+)\((.*?)(?=^\.(?:visible|entry|func|weak)|\Z)", ptx, re.S | re.M
     )
-    return tuple(sorted((_usage(symbol, body, log) for symbol, body in entries), key=lambda each: each.kernel))
+    return tuple(
+        sorted(
+            (_usage(symbol, body, log) for symbol, body in entries), key=lambda each: each.kernel
+        )
+    )
 
 
 def _usage(symbol: str, body: str, log: str) -> Usage:

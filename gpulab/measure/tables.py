@@ -74,3 +74,7 @@ def figure(value: float | None, unit: str = "") -> str:
         return ""
     decimals = max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
     return f"{value:,.{decimals}f}{unit}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Sequence
 
 import torch
@@ -23,8 +24,17 @@ _PRELUDE = "".join(
 )
 
 
-@functools.cache
+_starting = threading.Lock()
+
+
 def machine() -> Machine:
+    """The process has one, because its runtime has one set of state to guard."""
+    with _starting:
+        return _start_machine()
+
+
+@functools.cache
+def _start_machine() -> Machine:
     folders = (recipe.INCLUDE_FOLDER, recipe.RUNTIME_FOLDER)
     try:
         return Machine(build(Recipe(recipe.runtime_source(), recipe.RUNTIME_FLAGS, folders)))

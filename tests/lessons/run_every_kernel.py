@@ -10,8 +10,9 @@ import contextlib
 import torch
 
 from gpulab.errors import UnsupportedInput
+from gpulab.lessons.rungs import compile_rungs
 from gpulab.measure.harness import arguments_for
-from gpulab.measure.record import compile_rungs, plan
+from gpulab.measure.record import plan
 from gpulab.runtime.module import name_of, parameters_of
 
 calls = {}

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import gpulab
 from gpulab.lessons import AvgPool, Conv, MaxPool, rung, sweeps
-from gpulab.lessons.rungs import RUNGS
+from gpulab.lessons.rungs import RUNGS, compile_rungs
 from gpulab.measure.comparison import run_and_compare
 from gpulab.measure.harness import function_for
-from gpulab.measure.record import compile_rungs, plan
+from gpulab.measure.record import plan
 from gpulab.runtime.gpu import GpuLibrary
 from gpulab.runtime.library import Program
 from gpulab.runtime.module import name_of
@@ -98,7 +98,7 @@ def test_pooling_on_random_shapes(data):
     if window in (2, 3):
         average = AvgPool(**vars(packed))
         cases += [
-            ("loads_first", each) for each in (packed, average, average.but(dtype=pool.dtype))
+            ("wide_unrolled", each) for each in (packed, average, average.but(dtype=pool.dtype))
         ]
     for name, problem in cases:
         for device in devices():
@@ -124,5 +124,5 @@ def test_im2col_goes_through_a_batch_in_parts(device):
 def test_an_average_of_large_halves_does_not_overflow(device):
     x = torch.full((1, 2, 2, 8), 60000, dtype=torch.float16, device=device)
     y = torch.zeros_like(x[:, :1, :1])
-    rung("loads_first").avg_pool2d(x, y, 1, 8, 2, 2, 1, 1, window=2, stride=2, padding=0)
+    rung("wide_unrolled").avg_pool2d(x, y, 1, 8, 2, 2, 1, 1, window=2, stride=2, padding=0)
     assert y.flatten().tolist() == [60000] * 8

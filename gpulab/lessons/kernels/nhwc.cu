@@ -30,7 +30,7 @@ __global__ void pool_kernel(const half* x, half* y, Pool pool) {
 
 void max_pool2d(const half* x, half* y, int batch, int channels, int height, int width,
                 int out_height, int out_width, int window, int stride, int padding,
-                int block_size = 256) {
+                int block_size = 128) {
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   const int threads = batch * out_height * out_width * channels;
   pool_kernel<<<(threads - 1) / block_size + 1, block_size>>>(x, y, pool);

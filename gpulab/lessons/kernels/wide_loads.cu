@@ -39,7 +39,7 @@ __global__ void pool_kernel(const Pack* x, Pack* y, Pool pool) {
 
 void max_pool2d(const half* x, half* y, int batch, int channels, int height, int width,
                 int out_height, int out_width, int window, int stride, int padding,
-                int block_size = 256) {
+                int block_size = 128) {
   if (channels % 8 != 0) throw std::invalid_argument("channels must be a multiple of 8");
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   const int threads = batch * out_height * out_width * (channels / 8);

@@ -1,7 +1,7 @@
 // One thread owns 16 bytes of one output pixel: eight half channels, or four float ones.
-// New: the window is unrolled, and all its loads are under way before the first one is used.
-// x is [batch][height][width][channels]. Requires whole packs, fewer than 2^31 of them, and a
-// window of 2 or 3.
+// New: the window is unrolled and has no branches, so several loads can be under way at once.
+// x is [batch][height][width][channels].
+// Requires whole packs, fewer than 2^31 of them, and a window of 2 or 3.
 
 #include <cuda_fp16.h>
 
@@ -17,27 +17,25 @@ struct alignas(16) Pack {
   T part[size];
 };
 
-// A reduction says what padding counts as, and makes one channel's result from the window's cells.
+// A reduction makes one channel's result from a window's packs. Where the window hangs over the
+// padding, `inside` is false and the pack is a second copy of the nearest pixel of the image.
 struct Max {
-  static constexpr float padding = -INFINITY;
   __device__ static half larger(half a, half b) { return __hmax_nan(a, b); }
   __device__ static float larger(float a, float b) { return b > a || isnan(b) ? b : a; }
 
   template <typename T, int Cells>
-  __device__ static T reduce(const Pack<T> (&cells)[Cells], int channel) {
-    T best = cells[0].part[channel];
-    for (int i = 1; i < Cells; ++i) best = larger(best, cells[i].part[channel]);
+  __device__ static T reduce(const Pack<T> (&packs)[Cells], const bool*, int channel) {
+    T best = packs[0].part[channel];  // A second copy cannot change a maximum.
+    for (int i = 1; i < Cells; ++i) best = larger(best, packs[i].part[channel]);
     return best;
   }
 };
 
 struct Average {
-  static constexpr float padding = 0.0f;
-
   template <typename T, int Cells>
-  __device__ static T reduce(const Pack<T> (&cells)[Cells], int channel) {
+  __device__ static T reduce(const Pack<T> (&packs)[Cells], const bool* inside, int channel) {
     float sum = 0.0f;  // A sum in half would round at every step, and overflow past 65504.
-    for (int i = 0; i < Cells; ++i) sum += float(cells[i].part[channel]);
+    for (int i = 0; i < Cells; ++i) sum += inside[i] ? float(packs[i].part[channel]) : 0.0f;
     return T(sum * (1.0f / Cells));
   }
 };
@@ -54,19 +52,18 @@ __global__ void pool_kernel(const Pack<T>* x, Pack<T>* y, Pool pool) {
   const size_t image = pixel / pool.out_width / pool.out_height;
   x += image * pool.height * pool.width * per_pixel + index % per_pixel;
 
-  Pack<T> cells[Window * Window];  // In registers, because every index is known when compiling.
+  Pack<T> packs[Window * Window];  // In registers, because every index is known when compiling.
+  bool inside[Window * Window];
 #pragma unroll
   for (int i = 0; i < Window * Window; ++i) {
-    const int row = top + i / Window, column = left + i % Window;
-    if (row >= 0 && row < pool.height && column >= 0 && column < pool.width) {
-      cells[i] = x[(row * pool.width + column) * per_pixel];
-    } else {
-      for (T& part : cells[i].part) part = T(Reduction::padding);
-    }
+    const int row = min(max(top + i / Window, 0), pool.height - 1);
+    const int column = min(max(left + i % Window, 0), pool.width - 1);
+    inside[i] = row == top + i / Window && column == left + i % Window;
+    packs[i] = x[(row * pool.width + column) * per_pixel];  // No branch stands before a load.
   }
   Pack<T> result;
 #pragma unroll
-  for (int i = 0; i < Pack<T>::size; ++i) result.part[i] = Reduction::reduce(cells, i);
+  for (int i = 0; i < Pack<T>::size; ++i) result.part[i] = Reduction::reduce(packs, inside, i);
   y[index] = result;
 }
 
@@ -84,28 +81,28 @@ void launch(const T* x, T* y, Pool pool, int block_size) {
 
 void max_pool2d(const half* x, half* y, int batch, int channels, int height, int width,
                 int out_height, int out_width, int window, int stride, int padding,
-                int block_size = 256) {
+                int block_size = 128) {
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   launch<Max>(x, y, pool, block_size);
 }
 
 void max_pool2d_float(const float* x, float* y, int batch, int channels, int height, int width,
                       int out_height, int out_width, int window, int stride, int padding,
-                      int block_size = 256) {
+                      int block_size = 128) {
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   launch<Max>(x, y, pool, block_size);
 }
 
 void avg_pool2d(const half* x, half* y, int batch, int channels, int height, int width,
                 int out_height, int out_width, int window, int stride, int padding,
-                int block_size = 256) {
+                int block_size = 128) {
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   launch<Average>(x, y, pool, block_size);
 }
 
 void avg_pool2d_float(const float* x, float* y, int batch, int channels, int height, int width,
                       int out_height, int out_width, int window, int stride, int padding,
-                      int block_size = 256) {
+                      int block_size = 128) {
   const Pool pool{batch, channels, height, width, out_height, out_width, window, stride, padding};
   launch<Average>(x, y, pool, block_size);
 }

@@ -1,0 +1,28 @@
+# conda env create -f environment.yml && conda activate gpulab && jupyter lab notebooks
+name: gpulab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - cxx-compiler
+  - filelock
+  - hypothesis
+  - ipywidgets>=8
+  - jupyterlab>=4
+  - matplotlib-base>=3.8
+  - nbclient
+  - nbval>=0.11
+  - ninja
+  - numpy
+  - pillow
+  - pip
+  - platformdirs
+  - pytest
+  - pytest-xdist
+  - pytorch>=2.8
+  - setuptools
+  - tabulate
+  - tqdm
+  - pip:
+      - --editable .

@@ -1,0 +1,53 @@
+"""`diff`: what changed from one kernel to the next."""
+
+from __future__ import annotations
+
+import difflib
+import html
+from dataclasses import dataclass
+
+from gpulab.measure.harness import Kernel
+from gpulab.measure.tables import PlainText
+from gpulab.runtime.module import name_of, program_of
+
+# Translucent, to suit light and dark themes. The signs say the same as the colours.
+_COLOURS = {"+": "rgba(0,114,178,.2)", "-": "rgba(230,159,0,.25)"}
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(PlainText):
+    title: str
+    lines: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join([self.title, *self.lines])
+
+    def _repr_html_(self) -> str:
+        rows = "\n".join(
+            f'<span style="background:{_COLOURS.get(line[0], "none")}">{html.escape(line)}</span>'
+            for line in self.lines
+        )
+        return f"<p><b>{html.escape(self.title)}</b></p><pre>{rows}</pre>"
+
+
+def diff(old: Kernel | str, new: Kernel | str) -> Difference:
+    """The lines that differ between two modules or sources, indentation aside."""
+    (old_name, before), (new_name, after) = _read(old, "old"), _read(new, "new")
+    old_code, new_code = ([line.strip() for line in each] for each in (before, after))
+    matcher = difflib.SequenceMatcher(None, old_code, new_code, autojunk=False)
+    lines: list[str] = []
+    for group in matcher.get_grouped_opcodes(1):
+        lines += ["  ⋮"] * bool(lines)
+        for change, old_start, old_stop, new_start, new_stop in group:
+            if change != "equal":
+                lines += [f"- {line}" for line in before[old_start:old_stop]]
+            sign = " " if change == "equal" else "+"
+            lines += [f"{sign} {line}" for line in after[new_start:new_stop]]
+    title = f"From {old_name} to {new_name}" + ("" if lines else ": no difference")
+    return Difference(title, tuple(lines))
+
+
+def _read(kernel: Kernel | str, label: str) -> tuple[str, list[str]]:
+    if isinstance(kernel, str):
+        return label, kernel.strip().splitlines()
+    return name_of(kernel), program_of(kernel).source.text.strip().splitlines()

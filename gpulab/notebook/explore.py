@@ -1,0 +1,129 @@
+"""`explore`: sliders that drive a speedup plot and a roofline."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import ipywidgets
+import torch
+from tqdm.auto import tqdm
+
+from gpulab.lessons.problem import Problem, dtype_name
+from gpulab.lessons.sweep import Position, Sweep
+from gpulab.measure import harness
+from gpulab.measure.bench import leaderboards
+from gpulab.measure.harness import Kernel
+from gpulab.measure.leaderboard import Leaderboard
+from gpulab.notebook import plots
+from gpulab.notebook.picture import DPI, Picture
+from gpulab.runtime.module import functions_of, parameters_of
+
+
+def explore(
+    kernels: Kernel | Sequence[Kernel], problem: Problem | Sweep, **sliders: Sequence[Any]
+) -> Explorer:
+    """Plots kernels against PyTorch, with a slider for each list of values.
+
+    `explore(kernel, problem, block_size=[64, 256], size=[32, 128])` puts the first slider on the
+    horizontal axis. A `Sweep` brings its own sliders. Times are live on a GPU, and else recorded.
+    """
+    if isinstance(problem, Sweep):
+        sliders = {**problem.sliders, **sliders}
+        problem = problem.problem
+    if not sliders:
+        raise ValueError("explore needs a slider, such as block_size=[64, 128, 256]")
+    return Explorer(harness.as_list(kernels), Sweep(problem, **sliders))
+
+
+class Explorer:
+    """`sliders` holds the widgets by name, and `board` the leaderboard where they stand."""
+
+    def __init__(self, kernels: Sequence[Kernel], sweep: Sweep) -> None:
+        _, settings = sweep._at(next(sweep._positions()))
+        settings.pop("timing", None)
+        harness.require_known_settings(kernels, sweep.problem, settings)
+        self._kernels = kernels
+        self._sweep = sweep
+        self._boards: dict[tuple[Any, ...], Leaderboard] = {}
+        self.sliders = {name: self._make_slider(name) for name in sweep.sliders}
+
+        size = {"width": round(plots.WIDTH * DPI), "height": round(plots.HEIGHT * DPI)}
+        self._image = ipywidgets.Image(format="png", layout={"object_fit": "contain"}, **size)
+        self._remarks = ipywidgets.HTML()
+        controls = ipywidgets.HBox(list(self.sliders.values()), layout={"flex_flow": "row wrap"})
+        self._widget = ipywidgets.VBox([controls, self._image, self._remarks])
+        self._redraw()
+        for slider in self.sliders.values():
+            slider.observe(self._on_move, "value")
+
+    @property
+    def board(self) -> Leaderboard:
+        return self._measure([self._position()])[0]
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """Viewers that cannot show widgets, such as GitHub's, fall back on the picture."""
+        still = {"image/png": self._picture.png, "text/plain": str(self._picture)}
+        return {**self._widget._repr_mimebundle_(), **still}
+
+    def _make_slider(self, name: str) -> ipywidgets.SelectionSlider:
+        values = self._sweep.sliders[name]
+        usual = self._usual_value(name)
+        return ipywidgets.SelectionSlider(
+            options=[(_label(value), value) for value in values],
+            value=usual if usual in values else values[0],
+            description=name,
+            continuous_update=False,  # Measures when the mouse lets go, and not on the way.
+            style={"description_width": "initial"},
+            layout={"width": "280px"},
+        )
+
+    def _usual_value(self, name: str) -> object:
+        problem = self._sweep.problem
+        defaults = {
+            parameter.name: parameter.default
+            for kernel in self._kernels
+            for function in functions_of(kernel)
+            for parameter in parameters_of(function)
+        }
+        return (defaults | problem._sizes() | vars(problem) | {"size": problem.shape[3]}).get(name)
+
+    def _position(self) -> dict[str, Any]:
+        return {name: slider.value for name, slider in self.sliders.items()}
+
+    def _measure(self, positions: Sequence[Position]) -> list[Leaderboard]:
+        """Positions that share a problem are measured in one run, and none is measured twice."""
+        missing: dict[Problem, dict[tuple[Any, ...], harness.Settings]] = {}
+        for position in positions:
+            if (key := tuple(position.values())) not in self._boards:
+                problem, settings = self._sweep._at(position)
+                missing.setdefault(problem, {})[key] = settings
+        for problem, variants in tqdm(missing.items(), "measuring", delay=2, leave=False):
+            boards = leaderboards(self._kernels, problem, list(variants.values()))
+            self._boards.update(zip(variants, boards, strict=True))
+        return [self._boards[tuple(position.values())] for position in positions]
+
+    def _redraw(self) -> None:
+        position = self._position()
+        axis, values = next(iter(self._sweep.sliders.items()))
+        boards = self._measure([position | {axis: value} for value in values])
+        chosen = values.index(position[axis])
+        self._picture: Picture = plots.draw_sweep(boards, axis, list(map(_label, values)), chosen)
+        self._image.value = self._picture.png
+        self._remark(boards[chosen]._notes())
+
+    def _on_move(self, _change: object) -> None:
+        try:
+            self._redraw()
+        except Exception as error:
+            # JupyterLab sends a callback's exceptions to its log, where nobody looks.
+            self._remark([f"The plot is out of date. {type(error).__name__}: {error}"])
+            raise
+
+    def _remark(self, lines: Sequence[str]) -> None:
+        self._remarks.value = "<br>".join(map(html.escape, lines)) or "&nbsp;"
+
+
+def _label(value: object) -> str:
+    return dtype_name(value) if isinstance(value, torch.dtype) else str(value)

@@ -1,0 +1,39 @@
+"""A finished drawing, and the colours that all drawings share."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from gpulab.measure.tables import PlainText
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
+DPI = 90
+
+
+@dataclass(frozen=True, repr=False)
+class Picture(PlainText):
+    png: bytes
+    description: str
+
+    @classmethod
+    def of(cls, figure: Figure, description: str) -> Picture:
+        """Renders a figure that pyplot knows nothing of, so none is ever left open."""
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+        file = io.BytesIO()
+        # A palette makes the file a third as large, and notebooks keep their pictures inside.
+        pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "PNG")
+        return cls(file.getvalue(), description)
+
+    def __str__(self) -> str:
+        return f"<picture: {self.description}>"
+
+    def _repr_png_(self) -> bytes:
+        return self.png

@@ -1,0 +1,64 @@
+"""Keeps the committed notebooks in step with the package.
+
+`cells` copies each kernel's file into the `%%cuda` cells of that name.
+`outputs` runs the notebooks as on a laptop, and saves what they show.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from gpulab.lessons.rungs import RUNGS
+
+FOLDER = Path(__file__).parent.parent / "notebooks"
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def copy_kernels(notebook: nbformat.NotebookNode) -> None:
+    for cell in notebook.cells:
+        for name, rung in RUNGS.items():
+            if cell.source.startswith(f"%%cuda {name}\n"):
+                cell.source = f"%%cuda {name}\n{rung.source.rstrip()}"
+
+
+def refresh_outputs(notebook: nbformat.NotebookNode) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The committed figures are the recorded ones.
+    NotebookClient(
+        notebook,
+        resources={"metadata": {"path": FOLDER}},
+        record_timing=False,
+        store_widget_state=False,  # It breaks GitHub's view.
+        coalesce_streams=True,
+    ).execute()
+    notebook.metadata.language_info = {"name": "python"}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if not _is_progress_bar(each)]
+            for output in cell.outputs:
+                output.get("data", {}).pop(WIDGET, None)  # Without a kernel, the picture shows.
+
+
+def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
+    return set(output.get("data", {})) == {WIDGET, "text/plain"}
+
+
+def main() -> None:
+    steps = {"cells": copy_kernels, "outputs": refresh_outputs}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=steps)
+    parser.add_argument("paths", nargs="*", type=Path, default=sorted(FOLDER.glob("*.ipynb")))
+    options = parser.parse_args()
+    for path in options.paths:
+        notebook = nbformat.read(path, as_version=4)
+        steps[options.step](notebook)
+        nbformat.write(notebook, path)
+        print(path.name)
+
+
+if __name__ == "__main__":
+    main()

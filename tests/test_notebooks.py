@@ -1,0 +1,112 @@
+"""What nbval leaves out: it never moves a slider, and it cannot tell a solved exercise."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from gpulab.lessons.rungs import RUNGS
+
+FOLDER = Path(__file__).parent.parent / "notebooks"
+PATHS = sorted(FOLDER.glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", PATHS, ids=[path.stem for path in PATHS])
+
+MOVE_EVERY_SLIDER = """
+import matplotlib.pyplot
+from gpulab.notebook.explore import Explorer
+
+explorers = [each for each in Out.values() if isinstance(each, Explorer)]
+assert explorers
+for explorer in explorers:
+    for slider in explorer.sliders.values():
+        assert len(slider.options) > 1
+        for _, value in slider.options:
+            before, moves = explorer._image.value, value != slider.value
+            slider.value = value
+            assert (explorer._image.value != before) == moves, (slider.description, value)
+            assert explorer.board.eager.microseconds > 0
+            for row in explorer.board.rows:
+                has_time = row.microseconds and row.correct
+                assert has_time or row.note.startswith("has no version"), explorer.board
+assert not matplotlib.pyplot.get_fignums()
+"""
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def tagged(notebook, tag):
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", ())]
+
+
+def shown(cell):
+    return "".join(
+        output.get("text") or output.get("data", {}).get("text/plain", "")
+        for output in cell.outputs
+    )
+
+
+def apply_solution(starter, solution):
+    patch = re.search(r"```diff\n(.*)```", solution, re.DOTALL)[1]
+    for removed, added in re.findall(r"((?:^-.*\n)+)((?:^\+.*\n)+)", patch, re.MULTILINE):
+        old, new = (re.sub(r"(?m)^.", "", lines).rstrip("\n") for lines in (removed, added))
+        assert starter.count(old) == 1, old
+        starter = starter.replace(old, new)
+    return starter
+
+
+@each_notebook
+def test_sliders_move_starters_fail_and_solutions_pass(path):
+    notebook = read(path)
+    exercises = list(
+        zip(*(tagged(notebook, tag) for tag in ("starter", "verdict", "solution")), strict=True)
+    )
+    assert len(exercises) >= 2
+    notebook.cells.append(nbformat.v4.new_code_cell(MOVE_EVERY_SLIDER))
+    second_verdicts = []
+    for starter, verdict, solution in exercises:
+        second_verdicts.append(nbformat.v4.new_code_cell(verdict.source))
+        solved = nbformat.v4.new_code_cell(apply_solution(starter.source, solution.source))
+        notebook.cells += [solved, second_verdicts[-1]]
+
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": FOLDER}}).execute()
+
+    for (_, first, _), second in zip(exercises, second_verdicts, strict=True):
+        assert shown(first).startswith("Not solved yet")
+        assert shown(second) == "✓ Solved."
+    text = "".join(shown(cell) for cell in notebook.cells if cell.cell_type == "code")
+    assert "There is no time" not in text
+    assert "None µs" not in text
+    assert "WRONG" not in text
+    if "load_inline(" in nbformat.writes(notebook) and " " not in str(FOLDER):
+        assert "The bare call gives [1.0, 0.75, 0.0]" in text
+
+
+def test_each_kernel_cell_is_its_file():
+    shown_in = {}
+    for path in PATHS:
+        for cell in read(path).cells:
+            first_line, _, text = cell.source.partition("\n")
+            name = first_line.removeprefix("%%cuda ")
+            if name in RUNGS:
+                assert text == RUNGS[name].source.rstrip(), f"{path.name}: run `make cells`"
+                shown_in.setdefault(name, int(path.name[:2]))
+    assert shown_in == {name: rung.lesson for name, rung in RUNGS.items()}
+
+
+@each_notebook
+def test_reads_without_a_kernel(path):
+    notebook = read(path)
+    assert "widgets" not in notebook.metadata
+    assert "widget-view" not in path.read_text()
+    assert path.stat().st_size < 500_000
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            assert cell.execution_count, "run `make outputs`"
+            if re.search(r"^(gpulab\.explore|show_images)\(", cell.source, re.MULTILINE):
+                assert "image/png" in cell.outputs[-1].data
+        for link in re.findall(r"\]\(([^)]+\.ipynb)\)", cell.source):
+            assert (FOLDER / link).exists()
