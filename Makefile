@@ -28,6 +28,7 @@ cells: .venv/has-test  ## Copy each kernel's file into its notebook cell.
 
 outputs: cells  ## Run the notebooks and save their outputs.
 	$(BIN)/python scripts/notebooks.py outputs
+	$(BIN)/python scripts/readme_figure.py
 
 nvcc: .venv/has-nvcc  ## Install NVIDIA's compiler into .venv, for a machine with no CUDA toolkit.
 

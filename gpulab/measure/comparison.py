@@ -109,12 +109,12 @@ def _describe_first(
 ) -> str:
     index = torch.unravel_index(wrong.flatten().byte().argmax(), wrong.shape)
     image, channel, row, column = (int(each) for each in index)
+    place = f"y[{first_image + image}, {channel}, {row}, {column}]"
     found = "was never written" if unwritten[index] else f"is {actual[index]:.7g}"
-    allowed = tolerance.expand_as(expected)[index]
-    lines = [
-        f"The first: y[{first_image + image}, {channel}, {row}, {column}] {found}, and should be "
-        f"{expected[index]:.7g}" + f" ± {allowed:.1g}" * bool(allowed > 0) + "."
-    ]
+    lines = [f"The first: {place} {found}, and should be {expected[index]:.7g}."]
+    error, allowed = abs(actual[index] - expected[index]), tolerance.expand_as(expected)[index]
+    if error.isfinite():
+        lines[0] += f" That is {error:.2g} off, where rounding explains {allowed:.1g}."
     top, left = max(0, row - _MAP_ROWS // 2), max(0, column - _MAP_COLUMNS // 2)
     area = (image, channel, slice(top, top + _MAP_ROWS), slice(left, left + _MAP_COLUMNS))
     lines.append(f"That plane from row {top}, column {left} (. right, X wrong, ? never written):")

@@ -12,7 +12,7 @@ from gpulab.measure.tables import Table, Tabular, figure, percent
 from gpulab.measure.timing import SAMPLES
 
 # A kernel that mostly reads can beat the floor by a few percent, but no more.
-_SUSPICIOUS_SHARE = 1.1
+_SUSPICIOUS_SHARE = 1.05
 _METHODS = {
     "cold": "GPU clock, cold cache",
     "warm": "GPU clock, WARM cache",

@@ -49,5 +49,5 @@ def diff(old: Kernel | str, new: Kernel | str) -> Difference:
 
 def _read(kernel: Kernel | str, label: str) -> tuple[str, list[str]]:
     if isinstance(kernel, str):
-        return label, kernel.strip().splitlines()
-    return name_of(kernel), program_of(kernel).source.text.strip().splitlines()
+        return label, kernel.strip("\n").splitlines()
+    return name_of(kernel), program_of(kernel).source.text.strip("\n").splitlines()

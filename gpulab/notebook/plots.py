@@ -115,7 +115,7 @@ def _draw_roofline(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
     if isinstance(boards[chosen].problem, Conv):
         peaks["tensor cores"] = machine.tensor_core_flops / 1e9
     intensities = [board.problem.flops / board.problem.bytes for board in boards]
-    left = min(intensities) / 3
+    left = min(*intensities, min(peaks.values()) / bandwidth) / 3
     right = 8 * max(*intensities, max(peaks.values()) / bandwidth)
     for name, peak in peaks.items():
         ridge = peak / bandwidth
@@ -126,12 +126,12 @@ def _draw_roofline(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
     for index, style in enumerate(_styles(boards[chosen])):
         rows = [board.rows[index] for board in boards]
         rates = [_trusted(row, row.flops_per_second) / 1e9 for row in rows]
-        faint: dict[str, Any] = {**style, "linestyle": "none", "alpha": 0.25}
+        faint: dict[str, Any] = {**style, "linestyle": "none", "alpha": 0.4}
         axes.plot(intensities, rates, **faint, markersize=4)
         axes.plot(intensities[chosen], rates[chosen], **style, markersize=8)
         drawn += filter(math.isfinite, rates)
     axes.set(
-        xscale="log", yscale="log", xlim=(left, right), ylim=(min(drawn) / 1.5, max(drawn) * 2)
+        xscale="log", yscale="log", xlim=(left, right), ylim=(min(drawn) / 1.5, max(drawn) * 3)
     )
     axes.text(0.02, 0.93, f"slope: memory, {bandwidth:,.0f} GB/s", transform=axes.transAxes, size=8)
     for axis in (axes.xaxis, axes.yaxis):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from gpulab.emulator.tokens import partner, tokenize
 from gpulab.emulator.unsupported import explain_undeclared
 from gpulab.errors import CompileError
 from gpulab.runtime.source import MAIN_FILE, Source
 
+_AFTER_THE_SOURCE = "gpulab_entry_points.h"
 _MOST_ERRORS = 3  # Later ones are mostly echoes of the first.
 
 _PLACE = r"(?P<file>[^\s:(][^:(]*)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc_line>\d+)\)):"
@@ -44,6 +46,8 @@ def compile_error(log: str, source: Source, *, emulated: bool) -> CompileError:
     if not errors:
         words = [line for line in _TOOL_ERROR.findall(log) if " -c " not in line]
         return CompileError("\n".join(words or log.splitlines()[-10:]))
+    if errors[0].place.startswith(_AFTER_THE_SOURCE):
+        errors = [_unfinished(source, errors[0].words)]
     lines = []
     for error in errors:
         lines.append(f"{error.place}: {error.words}")
@@ -75,6 +79,19 @@ def _errors(log: list[str]) -> list[_Error]:
         words = match["words"].replace("gpulab_type_", "").replace("gpulab_cuda::", "")
         errors.setdefault(place, _Error(place, line, words))
     return list(errors.values())
+
+
+def _unfinished(source: Source, words: str) -> _Error:
+    """The compiler ran on past the end of the source, and stumbled over what gpulab puts there."""
+    tokens = tokenize(source.text)
+    unclosed = [
+        each for i, each in enumerate(tokens) if each.text == "{" and not partner(tokens, i)
+    ]
+    line = source.text.count("\n", 0, (unclosed or tokens)[-1].start) + 1
+    reason = (
+        "a { here or below is never closed" if unclosed else f"the source ends too soon: {words}"
+    )
+    return _Error(f"line {line}", line, reason)
 
 
 def _readable(symbol: str) -> str:

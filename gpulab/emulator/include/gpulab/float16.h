@@ -24,12 +24,12 @@ namespace gpulab::emulator {
 #define GPULAB_EACH_COMPARISON(APPLY) \
   APPLY(==, eq) APPLY(<, lt) APPLY(<=, le) APPLY(>, gt) APPLY(>=, ge)
 
-#define GPULAB_EACH_FUNCTION(APPLY)                                                               \
-  APPLY(sqrt)                                                                                     \
-  APPLY(exp)                                                                                      \
-  APPLY(exp2)                                                                                     \
-  APPLY(log) APPLY(log2) APPLY(log10) APPLY(sin) APPLY(cos) APPLY(floor) APPLY(ceil) APPLY(trunc) \
-      APPLY(rint)
+#define GPULAB_EACH_FUNCTION(APPLY) \
+  APPLY(sqrt)                       \
+  APPLY(exp)                        \
+  APPLY(exp2)                       \
+  APPLY(log)                        \
+  APPLY(log2) APPLY(log10) APPLY(sin) APPLY(cos) APPLY(floor) APPLY(ceil) APPLY(trunc) APPLY(rint)
 
 template <Format format>
 struct Float16 {

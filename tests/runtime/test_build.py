@@ -1,0 +1,170 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from torch.utils import cpp_extension
+
+import gpulab
+from gpulab.runtime import build, toolchain
+from gpulab.runtime.emulated import machine
+from gpulab.runtime.source import Source
+
+pytestmark = pytest.mark.usefixtures("no_gpu")
+
+ANSWER = "int answer() { return 42; }"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    machine()  # The runtime is loaded once, and need not be built again for each test.
+    folder = tmp_path / "My Labs" / "cache"
+    monkeypatch.setenv("GPULAB_CACHE", str(folder))
+    return folder
+
+
+def libraries(cache):
+    return list(cache.glob("*.so"))
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_a_second_compile_builds_nothing(cache, monkeypatch):
+    gpulab.compile(ANSWER)
+    monkeypatch.setattr(cpp_extension, "load_inline", None)
+    assert gpulab.compile(ANSWER, name="another name").answer() == 42
+    assert len(libraries(cache)) == 1
+    assert not [path for path in cache.iterdir() if path.is_dir()]
+
+
+def test_a_changed_header_flag_compiler_or_torch_builds_afresh(cache, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = '#include "value.h"\nint answer() { return VALUE + EXTRA; }'
+    for value, extra in ((1, 10), (2, 10), (2, 20)):
+        Path("value.h").write_text(f"#pragma once\n#define VALUE {value}")
+        assert gpulab.compile(source, flags=[f"-DEXTRA={extra}"]).answer() == value + extra
+    compiler = script(tmp_path / "other-c++", f'exec {toolchain.host_compiler().path} "$@"')
+    monkeypatch.setenv("CXX", str(compiler))
+    gpulab.compile(source, flags=["-DEXTRA=20"])
+    monkeypatch.setattr(build.torch, "__version__", "99.0")
+    gpulab.compile(source, flags=["-DEXTRA=20"])
+    assert len(libraries(cache)) == 5
+
+
+def test_builds_when_torch_lies_under_a_name_with_a_space(cache, monkeypatch):
+    monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", "/My Labs/torch/lib")
+    assert gpulab.compile(ANSWER).answer() == 42
+
+
+def test_an_interrupted_build_completes_next_time(cache, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cpp_extension, "_run_ninja_build", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            gpulab.compile(ANSWER)
+    assert gpulab.compile(ANSWER).answer() == 42
+
+
+def in_new_process(text, **options):
+    code = f"from gpulab.runtime.build import *\nimport ctypes\n{text}"
+    return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, **options)
+
+
+def plain(value):
+    """A recipe that needs no emulator, as Python text."""
+    function = f'extern "C" [[gnu::visibility("default")]] int f() {{ return {value}; }}'
+    return f"print(ctypes.CDLL(build(Recipe({function!r}, (), ()))).f())"
+
+
+def test_a_killed_build_does_not_block_the_next(cache, tmp_path, monkeypatch):
+    stall, started = tmp_path / "stall", tmp_path / "started"
+    stall.touch()
+    wait = f'case "$*" in *main.cpp*) [ -e {stall} ] && touch {started} && sleep 20;; esac'
+    compiler = script(tmp_path / "slow-c++", f'{wait}\nexec {toolchain.host_compiler().path} "$@"')
+    monkeypatch.setenv("CXX", str(compiler))
+    with in_new_process(plain(7), start_new_session=True) as victim:
+        while not started.exists():
+            assert victim.poll() is None
+            time.sleep(0.05)
+        os.killpg(victim.pid, signal.SIGKILL)
+    stall.unlink()
+    assert in_new_process(plain(7)).communicate(timeout=120)[0] == b"7\n"
+    assert not [path for path in cache.iterdir() if path.is_dir()]
+
+
+def test_several_processes_at_once_each_get_their_own(cache):
+    processes = [in_new_process(plain(value)) for value in (1, 2, 1)]
+    assert [int(each.communicate(timeout=120)[0]) for each in processes] == [1, 2, 1]
+    assert len(libraries(cache)) == 2
+
+
+def test_several_threads_at_once_each_get_their_own(cache):
+    def answer(value):
+        return gpulab.compile(f"int answer() {{ return {value}; }}").answer()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(answer, (1, 2, 1))) == [1, 2, 1]
+
+
+def test_a_cache_that_cannot_be_made_is_named(cache):
+    cache.parent.touch()
+    with pytest.raises(gpulab.CompileError, match="set GPULAB_CACHE"):
+        gpulab.compile(ANSWER)
+
+
+def test_finds_the_environments_ninja_without_path(tmp_path, monkeypatch):
+    script(tmp_path / "scripts" / "ninja", "")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(toolchain.sysconfig, "get_path", lambda _: str(tmp_path / "scripts"))
+    toolchain.put_ninja_on_path()
+    assert shutil.which("ninja") == str(tmp_path / "scripts" / "ninja")
+
+
+def test_a_missing_compiler_and_windows_get_a_remedy(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(gpulab.CompileError, match=r"install g\+\+ or clang"):
+        toolchain.host_compiler()
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(gpulab.CompileError, match="WSL 2"):
+        toolchain.host_compiler()
+
+
+@pytest.mark.parametrize(("architecture", "remedy"), [(61, "an older"), (120, "a newer")])
+def test_an_nvcc_that_does_not_know_the_gpu(tmp_path, monkeypatch, architecture, remedy):
+    script(tmp_path / "bin" / "nvcc", "echo release 13.0, V13.0.88 sm_75 sm_90")
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    with pytest.raises(gpulab.CompileError, match=f"nvcc 13.0.88 .*sm_{architecture}.* {remedy}"):
+        toolchain.nvcc_for(architecture)
+
+
+def test_a_source_as_windows_saves_it(cache):
+    text = "\ufeff#define TWICE(x) \\\r\n  (2 * (x))\r\n// café\r\nint f() { return TWICE(4); }\r\n"
+    assert gpulab.compile(text).f() == 8
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [
+        ("int a = b + 1;", "int a=b/* c */\n +1; // d", True),
+        ("#define A 1\nint a;", "# define A \\\n 1 // c\n\nint a;", True),
+        ("a + ++b", "a++ + b", False),
+        ('f("a b")', 'f("a  b")', False),
+        ('f("// a")', 'f("// b")', False),
+        ("#define F(x) x", "#define F (x) x", False),
+        ("#define A 1\n+ 1", "#define A 1 + 1", False),
+    ],
+)
+def test_a_fingerprint_ignores_only_comments_and_spacing(first, second, is_same):
+    assert (Source(first, ()).fingerprint == Source(second, ()).fingerprint) == is_same
