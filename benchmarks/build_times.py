@@ -1,6 +1,6 @@
-"""How long an edited lesson kernel takes to rebuild, and a cached one to load, on each back end.
+"""How long an edited lesson kernel takes to rebuild, and a cached one to load, on the default device.
 
-Each load from the cache is timed in a new process, as after a restart of the notebook's kernel.
+Loads from the cache are timed in a new process, as after a restart of the notebook's kernel.
 """
 
 from __future__ import annotations
@@ -37,14 +37,11 @@ def in_new_process() -> tuple[str, list[float]]:
 
 def main() -> None:
     rows = []
-    for hide_gpu in (False, True) if torch.cuda.is_available() else (True,):
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["GPULAB_CACHE"] = cache
-            if hide_gpu:
-                os.environ["CUDA_VISIBLE_DEVICES"] = ""
-            for step in ("rebuild", "cached"):
-                target, seconds = in_new_process()
-                rows.append([target, step, statistics.median(seconds), max(seconds)])
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["GPULAB_CACHE"] = cache
+        for step in ("rebuild", "cached"):
+            target, seconds = in_new_process()
+            rows.append([target, step, statistics.median(seconds), max(seconds)])
     print(tabulate(rows, ["back end", "", "median (s)", "slowest (s)"], floatfmt=".3f"))
 
 

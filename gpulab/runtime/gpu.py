@@ -59,40 +59,50 @@ class GpuLibrary(Library):
                 f"{signature.name} waits for its kernels, so it cannot be captured in a CUDA graph"
             )
         # A launch that names no stream does not wait for the work on PyTorch's side streams.
-        self.handle.gpulab_synchronize()
-        self._raise_error(signature)
+        self._wait(signature)
         result = self.prepare(signature, arguments)()
-        self.handle.gpulab_synchronize()
-        self._raise_error(signature)
+        self._wait(signature)
         return result
 
     def prepare(
         self, signature: Signature, arguments: Sequence[Argument]
     ) -> Callable[[], Number | None]:
         """A call that checks its launches but does not wait for them. It is what gets timed."""
-        slots = signature.pack([_slot_value(argument) for argument in arguments])
-        reply = Reply()
+        enqueue, values = self.enqueuer(signature), [_slot_value(each) for each in arguments]
 
-        def enqueue(_keep_alive: object = arguments) -> Number | None:
-            status = self.handle.gpulab_call(signature.index, slots, reply.result, reply.message)
-            self._raise_error(signature)
+        def call(_keep_alive: object = arguments) -> Number | None:
+            return enqueue(*values)
+
+        return call
+
+    def enqueuer(self, signature: Signature) -> Callable[..., Number | None]:
+        """The same for any arguments, given unchecked as addresses and numbers."""
+        call, take_error = self.handle.gpulab_call, self.handle.gpulab_take_error
+
+        def enqueue(*values: Number) -> Number | None:
+            reply = Reply()
+            status = call(signature.index, signature.pack(values), reply.result, reply.message)
+            if error := take_error():
+                raise self._explain(signature, error)
             return reply.read(signature, status)
 
         return enqueue
 
-    def _raise_error(self, signature: Signature) -> None:
-        error = self.handle.gpulab_take_error()
-        if error is None:
-            return
+    def _wait(self, signature: Signature) -> None:
+        self.handle.gpulab_synchronize()
+        if error := self.handle.gpulab_take_error():
+            raise self._explain(signature, error)
+
+    def _explain(self, signature: Signature, error: bytes) -> KernelError:
         message = f"{signature.name}: {error.decode()}."
         advice = "Call it with small CPU tensors, and the emulator will name the line."
         # An error that comes back after it was taken has ruined the context.
         self.handle.gpulab_synchronize()
         if self.handle.gpulab_take_error() is None:
             kind = "invalid-launch" if b"argument" in error else "cuda-error"
-            raise KernelError(f"{message} {advice}", kind=kind)
+            return KernelError(f"{message} {advice}", kind=kind)
         kinds = {b"illegal memory": "out-of-bounds", b"misaligned": "misaligned"}
-        raise KernelError(
+        return KernelError(
             f"{message} The GPU is unusable until Python restarts (Kernel > Restart). {advice}",
             kind=next((kind for words, kind in kinds.items() if words in error), "cuda-error"),
         )

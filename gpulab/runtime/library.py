@@ -7,6 +7,7 @@ import ctypes
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gpulab.errors import KernelError, UnsupportedInput
@@ -17,7 +18,7 @@ from gpulab.runtime.source import MAIN_FILE, Source
 
 INCLUDE_FOLDER = Path(__file__).parent / "include"
 
-_MESSAGE_BYTES = 1024
+_Result, _Message = ctypes.c_char * 8, ctypes.c_char * 1024
 _RETURNED, _REFUSED = 0, 1
 _FAILURE_KINDS = {2: "exception", 3: "exit", 4: "assertion"}
 
@@ -54,16 +55,20 @@ class Signature:
     result: Parameter
     parameters: tuple[Parameter, ...]
 
+    @cached_property
+    def _slots(self) -> struct.Struct:
+        return struct.Struct("".join(each.slot_format for each in self.parameters))
+
     def pack(self, values: Sequence[Number]) -> bytes:
-        return struct.pack("".join(each.slot_format for each in self.parameters), *values)
+        return self._slots.pack(*values)
 
 
 class Reply:
     """Where a call leaves its result, or the reason that it has none."""
 
     def __init__(self) -> None:
-        self.result = ctypes.create_string_buffer(8)
-        self.message = ctypes.create_string_buffer(_MESSAGE_BYTES)
+        self.result = _Result()
+        self.message = _Message()
 
     def read(self, signature: Signature, status: int) -> Number | None:
         if status != _RETURNED:

@@ -64,6 +64,13 @@ void abandon_grid();
 inline bool inside_atomic = false;
 void reset_step_budget();
 
+constexpr unsigned whole_warp = 0xffffffff;
+inline void require_whole_warp(unsigned lanes) {
+  if (lanes == whole_warp) return;
+  fault("missing-lanes", "tensor cores need all 32 lanes of a warp, and only %d make this call",
+        __builtin_popcount(lanes));
+}
+
 template <typename Visit>
 void for_each_lane(unsigned lanes, Visit visit) {
   for (; lanes; lanes &= lanes - 1) visit(__builtin_ctz(lanes));

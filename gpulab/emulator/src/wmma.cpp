@@ -7,7 +7,6 @@
 namespace gpulab::emulator {
 namespace {
 
-constexpr unsigned whole_warp = 0xffffffff;
 constexpr int largest_matrix = 32 * 16;
 
 struct MatrixOffer {
@@ -20,13 +19,6 @@ const MatrixOffer& matrix_offer(void* const offers[], int lane) {
 }
 
 size_t element_bytes(const Fragment& fragment) { return fragment.format == Format::single ? 4 : 2; }
-
-void require_whole_warp(unsigned lanes) {
-  if (lanes != whole_warp) {
-    fault("missing-lanes", "WMMA needs all 32 lanes of a warp, and only %d make this call",
-          __builtin_popcount(lanes));
-  }
-}
 
 void check_matrix(void* const offers[], unsigned lanes, Access access) {
   require_whole_warp(lanes);

@@ -72,6 +72,9 @@ void load_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
 void store_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
 void multiply_fragments(const Fragment& d, const Fragment& a, const Fragment& b, const Fragment& c);
 
+// The twin of PTX's mma.sync: m16n8k16 for half, and m16n8k8 for TF32 (Format::single).
+void multiply_registers(Format format, float* sum, uint4 a, uint2 b);
+
 // Abandons the call. Python raises KernelError with this kind and message.
 [[noreturn]] void fault(const char* kind, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
