@@ -1,4 +1,4 @@
-"""How long an edited lesson kernel takes to rebuild, and a cached one to load, on the default device.
+"""How long a lesson's kernel takes to rebuild, or to load from the cache, on the default device.
 
 Loads from the cache are timed in a new process, as after a restart of the notebook's kernel.
 """

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from gpulab.errors import CompileError, KernelError
 
 if TYPE_CHECKING:
+    from gpulab import ops
     from gpulab.measure.bench import bench
     from gpulab.measure.check import check
     from gpulab.measure.resources import resources
@@ -30,6 +31,7 @@ __all__ = [
     "diff",
     "explore",
     "load_ipython_extension",
+    "ops",
     "resources",
 ]
 
@@ -46,6 +48,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return importlib.import_module("gpulab.ops")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpulab' has no attribute {name!r}")
     return getattr(importlib.import_module(f"gpulab.{_HOMES[name]}"), name)

@@ -27,9 +27,7 @@ def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True)
     tuning = torch.backends.cudnn.benchmark
     with torch.cuda.stream(torch.cuda.default_stream()), torch.no_grad():
         machine = this_machine()
-        first = problem.inputs("cuda")
-        copies = timing.copies_for_a_cold_cache(problem.bytes)
-        inputs = [first, *(first | {"x": first["x"].clone()} for _ in range(copies - 1))]
+        inputs = copies_of(problem.inputs("cuda"), problem.bytes)
         results = []
         for trial in tqdm(trials, "timing", delay=2, leave=False, disable=not progress):
             try:
@@ -78,7 +76,7 @@ def _prepare_kernel(
 def _prepare_peer(
     problem: Problem, trial: Trial, inputs: Sequence[Inputs]
 ) -> tuple[Comparison, list[timing.Call]]:
-    peer = problem.pytorch if trial.name == EAGER else _compiled(problem)
+    peer = problem.pytorch if trial.name == EAGER else compiled(problem)
     torch.backends.cudnn.benchmark = True
     try:
         answer = peer(inputs[0])
@@ -89,22 +87,32 @@ def _prepare_peer(
     comparison = compare(problem, inputs[0], answer, tensor_cores=problem.operation == "conv2d")
     torch.backends.cudnn.benchmark = True
 
+    return comparison, calls_of(peer, inputs)
+
+
+def copies_of(inputs: Inputs, bytes_per_call: int) -> list[Inputs]:
+    """Enough to keep the cache cold. Weights are small, and stay in it as they would in use."""
+    copies = timing.copies_for_a_cold_cache(bytes_per_call)
+    return [inputs, *(inputs | {"x": inputs["x"].clone()} for _ in range(copies - 1))]
+
+
+def calls_of(operation: Peer, inputs: Sequence[Inputs]) -> list[timing.Call]:
     # Keeping each output stops the allocator from handing back one that is still in L2.
     outputs: dict[int, torch.Tensor] = {}
 
     def call(turn: int) -> None:
         outputs.pop(turn, None)
-        outputs[turn] = peer(inputs[turn])
+        outputs[turn] = operation(inputs[turn])
 
-    return comparison, [functools.partial(call, turn) for turn in range(len(inputs))]
+    return [functools.partial(call, turn) for turn in range(len(inputs))]
 
 
 @functools.cache
-def _compiled(problem: Problem) -> Peer:
+def compiled(problem: Problem, mode: str = "default") -> Peer:
     def operation(inputs: Inputs) -> torch.Tensor:
         return problem.pytorch(inputs)
 
     # torch.compile allows a code object only a few specialisations, so each problem gets its own.
-    code = operation.__code__.replace(co_name=f"operation_{id(problem)}")
+    code = operation.__code__.replace(co_name=f"operation_{id(problem)}_{len(mode)}")
     own = types.FunctionType(code, globals(), closure=operation.__closure__)
-    return torch.compile(own, fullgraph=True, dynamic=False)
+    return torch.compile(own, fullgraph=True, dynamic=False, mode=mode)

@@ -19,6 +19,7 @@ METHODS = ("cold", "warm", "host")
 SAMPLES = 9
 _SAMPLE_SECONDS = 2e-3
 _MOST_CALLS = 64  # In a sample. More could fill the queue of launches and stall the host.
+_FEWEST_CALLS_IN_GRAPH = 4
 _SLEEP_CYCLES_PER_SECOND = 2.5e9  # Faster than any GPU's clock, so a sleep is never too short.
 
 
@@ -62,7 +63,28 @@ def time_calls(calls: Sequence[Call], method: str = "cold") -> Timing:
         seconds = [_by_events(sample, head_start, cold=method == "cold") for _ in range(SAMPLES)]
         if _escapes_the_events(sample, statistics.median(seconds)):
             seconds = [_by_the_wall(sample)[1] for _ in range(SAMPLES)]
-    each = [1e6 * value / len(sample) for value in seconds]
+    return _summarise(seconds, len(sample))
+
+
+def time_in_graph(calls: Sequence[Call]) -> Timing:
+    """As `time_calls` with a cold cache, but replayed from a CUDA graph, which narrows the gaps.
+
+    The calls must launch on the current stream.
+    """
+    _by_the_wall(calls)
+    rounds = max(1, min(int(_SAMPLE_SECONDS / _by_the_wall(calls)[1]), _MOST_CALLS // len(calls)))
+    sample = list(calls) * max(rounds, math.ceil(_FEWEST_CALLS_IN_GRAPH / len(calls)))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in sample:
+            call()
+    graph.replay()
+    seconds = [_by_events([graph.replay], 0, cold=True) for _ in range(SAMPLES)]
+    return _summarise(seconds, len(sample))
+
+
+def _summarise(seconds: Sequence[float], calls: int) -> Timing:
+    each = [1e6 * value / calls for value in seconds]
     return Timing(*(float(f"{pick(each):.5g}") for pick in (statistics.median, min, max)))
 
 

@@ -73,7 +73,7 @@ class EmulatedLibrary(Library):
             outcome = self._machine.run(
                 self.handle.gpulab_call,
                 signature.index,
-                *(signature.pack(values), reply.result, reply.message),
+                *(signature.slots.pack(*values), reply.result, reply.message),
             )
             if isinstance(outcome, Fault):
                 raise self._error(outcome)

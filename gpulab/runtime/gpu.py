@@ -40,14 +40,13 @@ def why_unusable() -> str | None:
 
 class GpuLibrary(Library):
     def __init__(self, program: Program, architecture: int) -> None:
-        target = f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
         recipe = Recipe(
             cpp_source='#include "gpulab_guard.h"',
             cpp_flags=(),
             include_folders=(INCLUDE_FOLDER,),
             headers=program.source.headers,
             cuda_source=program.with_entry_points(program.source.text),
-            cuda_flags=(target, "-lineinfo", *_AS_PLAIN_NVCC, *program.flags),
+            cuda_flags=(_target_flag(architecture), "-lineinfo", *_AS_PLAIN_NVCC, *program.flags),
             nvcc=toolchain.nvcc_for(architecture),
         )
         super().__init__(program, program.build(recipe))
@@ -78,13 +77,14 @@ class GpuLibrary(Library):
     def enqueuer(self, signature: Signature) -> Callable[..., Number | None]:
         """The same for any arguments, given unchecked as addresses and numbers."""
         call, take_error = self.handle.gpulab_call, self.handle.gpulab_take_error
+        index, pack, reply = signature.index, signature.slots.pack, Reply()
+        result, message = reply.result, reply.message
 
         def enqueue(*values: Number) -> Number | None:
-            reply = Reply()
-            status = call(signature.index, signature.pack(values), reply.result, reply.message)
+            status = call(index, pack(*values), result, message)
             if error := take_error():
                 raise self._explain(signature, error)
-            return reply.read(signature, status)
+            return reply.read(signature, status) if status or signature.result.dtype else None
 
         return enqueue
 
@@ -106,6 +106,10 @@ class GpuLibrary(Library):
             f"{message} The GPU is unusable until Python restarts (Kernel > Restart). {advice}",
             kind=next((kind for words, kind in kinds.items() if words in error), "cuda-error"),
         )
+
+
+def _target_flag(architecture: int) -> str:
+    return f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
 
 
 def _slot_value(argument: Argument) -> Number:

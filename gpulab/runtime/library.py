@@ -56,11 +56,8 @@ class Signature:
     parameters: tuple[Parameter, ...]
 
     @cached_property
-    def _slots(self) -> struct.Struct:
+    def slots(self) -> struct.Struct:
         return struct.Struct("".join(each.slot_format for each in self.parameters))
-
-    def pack(self, values: Sequence[Number]) -> bytes:
-        return self._slots.pack(*values)
 
 
 class Reply:

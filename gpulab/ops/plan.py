@@ -1,0 +1,131 @@
+"""A kernel specialised for one problem, and the shortest way to launch it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gpulab.runtime import gpu
+from gpulab.runtime.emulated import EmulatedLibrary
+from gpulab.runtime.library import Library, Program
+from gpulab.runtime.source import Source
+
+KERNEL_FOLDER = Path(__file__).parent / "kernels"
+ELEMENTS = {
+    torch.float16: "half",
+    torch.bfloat16: "nv_bfloat16",
+    torch.float32: "float",
+    torch.float64: "double",
+}
+
+Launch = Callable[..., object]  # Takes the kernel's tensors, or None for those it can do without.
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a planner needs to know of a GPU."""
+
+    architecture: int
+    shared_bytes: int  # The most that one block may have.
+
+    @classmethod
+    def of(cls, device: torch.device) -> Target:
+        if device.type == "cpu":
+            return HOPPER  # So that the emulator runs the plans that are tuned and timed.
+        properties: Any = torch.cuda.get_device_properties(device)
+        return cls(gpu.architecture(device), properties.shared_memory_per_block_optin)
+
+
+HOPPER = Target(90, 227 * 1024)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`strategy` names a file in kernels/. An item is a plane for pooling, and else an image.
+
+    Items go in groups of `items_in_group`. A group has `work_in_group` units of work, of which a
+    block takes `work_in_block`.
+    """
+
+    strategy: str
+    constants: tuple[tuple[str, int | str], ...]
+    work_in_group: int
+    work_in_block: int = 1
+    items_in_group: int = 1
+
+    @classmethod
+    def make(
+        cls,
+        strategy: str,
+        dtype: torch.dtype,
+        target: Target,
+        constants: dict[str, int],
+        **work: int,
+    ) -> Plan:
+        common = {"BFLOAT16": dtype == torch.bfloat16, "ARCHITECTURE": target.architecture}
+        numbers = ((name, int(value)) for name, value in (constants | common).items())
+        return cls(strategy, (("ELEMENT", ELEMENTS[dtype]), *numbers), **work)
+
+    def __getitem__(self, name: str) -> int:
+        return int(dict(self.constants).get(name, 0))
+
+    def blocks(self, items: int) -> int:
+        return divide_up(
+            divide_up(items, self.items_in_group) * self.work_in_group, self.work_in_block
+        )
+
+    @property
+    def program(self) -> Program:
+        flags = tuple(f"-D{name}={value}" for name, value in self.constants)
+        return Program(_source(self.strategy), ("launch",), flags)
+
+
+def launcher(plan: Plan, device: torch.device, items: int) -> Launch:
+    """Builds the plan for a device. On a GPU, the launch goes to the current stream."""
+    library, blocks = _library(plan, device), plan.blocks(items)
+    signature = library.signature("launch")
+    if not isinstance(library, gpu.GpuLibrary):
+        return lambda *tensors: library.call(signature, [*tensors, items, blocks, None])
+
+    enqueue, index = library.enqueuer(signature), device.index
+    current_device, current_stream = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
+
+    def launch(*tensors: torch.Tensor | None) -> object:
+        if current_device() != index:
+            with torch.cuda.device(index):
+                return launch(*tensors)
+        pointers = [0 if each is None else each.data_ptr() for each in tensors]
+        return enqueue(*pointers, items, blocks, current_stream(index))
+
+    return launch
+
+
+@functools.cache
+def _library(plan: Plan, device: torch.device) -> Library:
+    if device.type == "cpu":
+        return EmulatedLibrary(plan.program)
+    return gpu.GpuLibrary(plan.program, gpu.architecture(device))
+
+
+@functools.cache
+def _source(strategy: str) -> Source:
+    text = (KERNEL_FOLDER / f"{strategy}.cu").read_text(encoding="utf-8")
+    return Source.read(text, KERNEL_FOLDER)
+
+
+def divide_up(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def round_up(count: int, size: int) -> int:
+    return divide_up(count, size) * size
+
+
+def even_share(count: int, most: int) -> int:
+    """The smallest share that cuts `count` into as few parts as a share of `most` would."""
+    return divide_up(count, divide_up(count, max(most, 1)))

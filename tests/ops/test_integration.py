@@ -1,0 +1,201 @@
+"""The operators among the rest of PyTorch, and their commands."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from gpulab import cli, ops
+from gpulab.measure.comparison import compare
+from gpulab.ops import conv_plans, convolution, pool_plans, pooling, workloads
+from gpulab.ops.plan import KERNEL_FOLDER, Target
+from gpulab.runtime.gpu import GpuLibrary
+
+GEOMETRY = ([3, 3], [2, 2], [1, 1, 1, 1], [1, 1], False)
+
+
+def network(library, x, weight, bias):
+    hidden = library.max_pool2d(library.conv2d(x, weight, bias, padding=1), 3, 2, 1)
+    return library.avg_pool2d(hidden, 2)
+
+
+@pytest.fixture
+def tensors(noise, device):
+    """Small whole numbers, which tensor cores multiply exactly."""
+    shapes = ((2, 3, 12, 12), (4, 3, 3, 3), (4,))
+    return [noise(shape, device=device, seed=seed).round() for seed, shape in enumerate(shapes)]
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_opcheck(last, tensors):
+    layout = torch.channels_last if last else torch.contiguous_format
+    x, weight, bias = tensors
+    x = x.contiguous(memory_format=layout)
+    torch.library.opcheck(torch.ops.gpulab.pool2d, (x, *GEOMETRY, False, True, 0))
+    torch.library.opcheck(torch.ops.gpulab.conv2d_relu_pool, (x, weight, bias, True, [2, 2], False))
+    backward = (ops.avg_pool2d(x, 3, 2, 1), None, list(x.shape), last, *GEOMETRY, True, True, 0)
+    torch.library.opcheck(torch.ops.gpulab.pool2d_backward, backward)
+    x, weight, bias = (each.requires_grad_() for each in (x, weight, bias))
+    torch.library.opcheck(torch.ops.gpulab.pool2d, (x, *GEOMETRY, True, True, 0))
+    torch.library.opcheck(torch.ops.gpulab.max_pool2d_with_indices, (x, *GEOMETRY))
+    options = ([1, 1], [1, 1, 1, 1], [1, 1], 1, False)
+    torch.library.opcheck(torch.ops.gpulab.conv2d, (x, weight, bias, *options))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compiles_as_one_graph_with_gradients(dynamic, tensors, device):
+    backend = "inductor" if device.type == "cuda" else "aot_eager"
+    ours = torch.compile(network, fullgraph=True, dynamic=dynamic, backend=backend)
+    exact = [each.cpu().double().requires_grad_() for each in tensors]
+    y, expected = ours(ops, *(each.requires_grad_() for each in tensors)), network(F, *exact)
+    y.sum().backward()
+    expected.sum().backward()
+    assert torch.equal(y.cpu().double(), expected)
+    for mine, theirs in zip(tensors, exact, strict=True):
+        assert torch.equal(mine.grad.cpu().double(), theirs.grad)
+
+
+def test_fusion_compiles_and_has_no_gradient(tensors):
+    fused = torch.compile(ops.conv2d_relu_pool, fullgraph=True, backend="aot_eager")
+    expected = F.max_pool2d(F.conv2d(*(each.double() for each in tensors)).relu(), 2)
+    assert torch.equal(fused(*tensors, pool=2).double(), expected)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        ops.conv2d_relu_pool(tensors[0].requires_grad_(), tensors[1], pool=2).sum().backward()
+
+
+def test_shapes_on_the_meta_device():
+    shapes = ((2, 3, 12, 12), (4, 3, 3, 3), (4,))
+    assert network(ops, *(torch.empty(each, device="meta") for each in shapes)).shape == (
+        2,
+        4,
+        3,
+        3,
+    )
+
+
+@pytest.mark.parametrize("device", [pytest.param(torch.device("cuda"), marks=pytest.mark.gpu)])
+class TestOnTheGpu:
+    def test_runs_on_the_current_stream(self, tensors):
+        x, *rest = tensors
+        expected, late = network(ops, x, *rest), torch.zeros_like(x)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(50_000_000)
+            assert torch.equal(network(ops, late.copy_(x), *rest), expected)
+
+    def test_replays_from_a_graph(self, tensors):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = network(ops, *tensors)
+        tensors[0].neg_()
+        graph.replay()
+        assert torch.equal(y.double(), network(F, *(each.double() for each in tensors)))
+
+    def test_a_chain_of_early_launches_keeps_its_order(self, noise, device):
+        ours = theirs = noise((64, 16, 64, 64), device=device)
+        for _ in range(30):
+            ours = ops.max_pool2d(ours, 3, 1, 1)
+        for _ in range(30):
+            theirs = F.max_pool2d(theirs, 3, 1, 1)
+        assert torch.equal(ours, theirs)
+
+    def test_allocates_only_its_result(self, noise, device):
+        x, weight = noise((64, 4, 40, 40), device=device), noise((16, 4, 7, 7), device=device)
+        for call in (
+            lambda: ops.max_pool2d(x, 2),
+            lambda: ops.avg_pool2d(x, 2),
+            lambda: ops.conv2d(x, weight),
+            lambda: ops.conv2d_relu_pool(x, weight, pool=4),
+        ):
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            size = call().nbytes
+            assert torch.cuda.max_memory_allocated() - before < size + x.nbytes
+
+    @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+    def test_compute_sanitizer_finds_nothing(self, tool, device):
+        script = Path(__file__).parent / "run_every_strategy.py"
+        command = [
+            "compute-sanitizer",
+            f"--tool={tool}",
+            "--error-exitcode=3",
+            sys.executable,
+            script,
+        ]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert run.returncode == 0, run.stdout[-3000:] + run.stderr[-3000:]
+        assert f"ran {len(list(KERNEL_FOLDER.glob('*.cu')))} strategies" in run.stdout
+
+    def test_bench_prints_json(self, capsys, device):
+        assert cli.main(["bench", "--classes", "--json", "512×256×13×13"]) == 0
+        (row,) = json.loads(capsys.readouterr().out)["rows"]
+        assert row["correct"]
+        assert min(row["ours"], row["eager"], row["compiled"]) > 0
+
+
+@pytest.mark.parametrize("workload", workloads.HEADLINE, ids=lambda each: each.name)
+def test_the_benchmarks_plans_are_right_on_one_image(workload, device):
+    problem = workload.problem.but(batch=1)
+    if problem.operation != "conv2d" and not problem.channels_last:
+        problem = problem.but(channels=2)
+    inputs = problem.inputs(device)
+    assert compare(problem, inputs, workload.ours(inputs), tensor_cores=True).complaint is None
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize(
+    "target", [Target(75, 65_536), Target(80, 166_912), Target(90, 232_448)], ids=str
+)
+def test_every_kernel_builds_with_nvcc(target):
+    x, options = torch.empty(1, 4, 40, 40), pooling.max_options(3, 1, 1, 1, False)
+    pool = pool_plans.Pooling(*pooling._axes(x, options), 8, torch.bfloat16, 16)
+    planners = (pool_plans.choose, pool_plans.teams, pool_plans.with_indices, pool_plans.backward)
+    plans = [planner(pool, target) for planner in planners] + [
+        pool_plans.staged(pool, target, 8, 1)
+    ]
+    for planner, half in ((conv_plans.choose, True), (conv_plans.gather, False)):
+        plain = convolution.Options((1, 1), (0,) * 4, (1, 1), 1, half)
+        plans.append(
+            planner(convolution.describe(x, torch.empty(16, 4, 7, 7), None, plain), target)
+        )
+    assert {plan.strategy for plan in plans} == {path.stem for path in KERNEL_FOLDER.glob("*.cu")}
+    for plan in plans:
+        assert GpuLibrary(plan.program, target.architecture).path.exists()
+
+
+def test_the_pool_command(capsys):
+    flags = "--batch 2 --channels 3 --size 9 11 --window 3 2 --stride 2 --pads 1 0 0 1"
+    assert cli.main(["pool", *flags.split(), "--mode", "AVG", "--init", "integers"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "input   lengths [2, 3, 9, 11], strides [297, 1, 33, 3]"
+    assert lines[1] == "output  lengths [2, 3, 4, 6], strides [72, 1, 18, 3]"
+    assert "1 blocks of" in lines[2]
+    assert ("GB/s" in lines[3]) == torch.cuda.is_available()
+    assert lines[4].startswith("verify  passed")
+
+
+def test_the_pool_command_can_fail(capsys, monkeypatch):
+    monkeypatch.setattr(pooling, "max_pool2d", lambda x, *_: F.avg_pool2d(x, 3, 2))
+    assert cli.main(["pool", "--batch", "1", "--channels", "8", "--no-time"]) == 1
+    assert "verify  FAILED" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("pool --pads 2 0 0 0", "padding must be at most half"),
+        ("pool --size 1 2 3", "--size must be one integer or two"),
+        ("pool --batch 0", "must be positive"),
+        ("pool --batch 100000", "lower --batch"),
+        ("pool --mode avg --dilation 2", "no --dilation"),
+        ("bench nothing", "no workload has 'nothing'"),
+        ("bench", "benchmarking needs a GPU"),
+    ],
+)
+def test_a_bad_command_gets_one_line(command, words, capsys, no_gpu):
+    assert cli.main(command.split()) == 1
+    assert words in capsys.readouterr().err
