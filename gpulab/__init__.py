@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpulab.measure.bench import bench
     from gpulab.measure.check import check
     from gpulab.measure.resources import resources
+    from gpulab.measure.trace import trace
     from gpulab.notebook.diff import diff
     from gpulab.notebook.explore import explore
     from gpulab.notebook.magic import load_ipython_extension
@@ -33,6 +34,7 @@ __all__ = [
     "load_ipython_extension",
     "ops",
     "resources",
+    "trace",
 ]
 
 _HOMES = {
@@ -44,6 +46,7 @@ _HOMES = {
     "explore": "notebook.explore",
     "load_ipython_extension": "notebook.magic",
     "resources": "measure.resources",
+    "trace": "measure.trace",
 }
 
 

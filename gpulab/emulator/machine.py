@@ -5,25 +5,15 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpulab.emulator.tables import Fault, Level, Tables
 from gpulab.errors import KernelError
 
 _FAULTED = -1
 _ALLOCATION_ALIGNMENT = 256  # As cudaMalloc's.
-
-
-class Fault(ctypes.Structure):
-    """Mirrors `Fault` in src/internal.h."""
-
-    _fields_ = (
-        ("kind", ctypes.c_char * 32),
-        ("message", ctypes.c_char * 1024),
-        ("frame_count", ctypes.c_int),
-        ("frames", ctypes.c_void_p * 32),
-    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +65,16 @@ class Machine:
                 entry_point, function, *buffers, ctypes.byref(fault)
             )
         return fault if status == _FAULTED else status
+
+    @contextlib.contextmanager
+    def tracing(self, level: Level) -> Iterator[Callable[[], Tables]]:
+        """Traces the call in the body, which can then take a copy of the tables."""
+        with self.lock:
+            self._runtime.gpulab_set_trace(level)
+            try:
+                yield lambda: Tables.copied_from(self._runtime)
+            finally:
+                self._runtime.gpulab_set_trace(Level.OFF)
 
     def _allocate(self, array: HostArray) -> int:
         offset = array.offset_in_allocation % _ALLOCATION_ALIGNMENT

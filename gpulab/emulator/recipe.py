@@ -9,7 +9,7 @@ INCLUDE_FOLDER = Path(__file__).parent / "include"
 RUNTIME_FOLDER = Path(__file__).parent / "src"
 
 # Fortified longjmp refuses to move between stacks. macOS hides makecontext behind _XOPEN_SOURCE.
-RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off") + (
+RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-frame-pointer") + (
     ("-D_XOPEN_SOURCE=700", "-D_DARWIN_C_SOURCE") if sys.platform == "darwin" else ()
 )
 

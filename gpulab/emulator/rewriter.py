@@ -18,6 +18,15 @@ from gpulab.emulator.tokens import (
 
 _STORAGE = {"extern", "static", "__device__"}
 _ALIGNMENT = {"alignas", "__align__", "__attribute__"}
+_IN_GLOBAL_MEMORY = {"__device__", "__managed__"}
+_NOT_A_TRACED_VARIABLE = {
+    "extern",
+    "template",
+    "operator",
+    "constexpr",
+    "__constant__",
+    "__shared__",
+}
 _BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
 
 
@@ -33,6 +42,7 @@ class _Rewriter:
         functions = defined_functions(self.tokens)
         self.kernels = {each.name for each in functions if "__global__" in each.specifiers}
         self.kernels -= {each.name for each in functions if "__global__" not in each.specifiers}
+        self.helpers = {each.name for each in functions if "__device__" in each.specifiers}
 
     def result(self) -> str:
         index = 0
@@ -54,6 +64,10 @@ class _Rewriter:
             return index + 2
         if text == "__shared__" and self._text(index - 1) not in ("define", "ifdef", "ifndef"):
             self._shared(index)
+        elif text in _IN_GLOBAL_MEMORY and not self.tokens[index].in_directive:
+            self._name_variables(index)
+        elif text in self.helpers and self._stores_to_memory(index - 1):
+            self._hold_result(index)
         elif text in self.kernels and self._is_plain_call(index):
             self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
         elif reason := unsupported.refuse_name(text):
@@ -78,6 +92,30 @@ class _Rewriter:
     def _is_plain_call(self, index: int) -> bool:
         before, after = self._text(index - 1), self._text(index + 1)
         return before in _BEFORE_A_STATEMENT - {")"} and after == "("
+
+    def _stores_to_memory(self, equals: int) -> bool:
+        """Whether this is the `=` of `a[i] = `, `*(p) = ` or `*p = `, and of no declaration."""
+        if self._text(equals) != "=":
+            return False
+        if self._text(equals - 1) == "]":
+            opener = partner(self.tokens, equals - 1) or 0
+            return self._text(opener - 1) not in ("auto", "&", "&&")
+        starts_with_star = self._text(equals - 2) == "*" and self._text(equals - 3) in (
+            ";",
+            "{",
+            "}",
+        )
+        return starts_with_star or self._text(equals - 1) == ")"
+
+    def _hold_result(self, callee: int) -> None:
+        """GCC does not instrument the store in `a[i] = f();` if `f` returns a struct."""
+        opener = callee + 1
+        if self._text(callee + 1) == "<":
+            opener = (partner(self.tokens, callee + 1) or callee) + 1
+        end = partner(self.tokens, opener) if self._text(opener) == "(" else None
+        if end and self._text(end + 1) == ";":
+            self._prepend(callee, "::gpulab::emulator::held(")
+            self._prepend(end + 1, ")")
 
     def _include(self, index: int) -> int:
         end = index
@@ -176,13 +214,43 @@ class _Rewriter:
                 return
             name = self._text(index)
             # In a macro the name may be a parameter, which only pasting carries into the alias.
-            alias = f"gpulab_type_{'##' if self.tokens[index].in_directive else ''}{name}"
+            suffix = f"{'##' if self.tokens[index].in_directive else ''}{name}"
+            alias = f"gpulab_type_{suffix}"
             self.replacements[index] = alias
             references.append(
                 f'static auto& {name} = ::gpulab::emulator::shared<{alias}>("{name}")'
             )
+            if self._reads(index + 1, "[", "]"):
+                references.append(
+                    f"const bool gpulab_named_{suffix} = "
+                    f'::gpulab::emulator::named_dynamic<{alias}>("{name}")'
+                )
         self.replacements[keyword] = "typedef"
         self._prepend(end, "; " + "; ".join(references))
+
+    def _name_variables(self, keyword: int) -> None:
+        """Follows `__device__ int count;` with a call that tells the tracer of `count`."""
+        start = keyword
+        while self._text(start - 1) not in (";", "{", "}", END_OF_DIRECTIVE, ""):
+            start -= 1
+        before = {self._text(each) for each in range(start, keyword)}
+        if before & (_NOT_A_TRACED_VARIABLE | _IN_GLOBAL_MEMORY):
+            return
+        has_initialiser = False
+        for end in outermost(self.tokens, keyword, len(self.tokens)):
+            text = self._text(end)
+            has_initialiser |= text == "="
+            opens = text in ("(", "{") and self._text(end - 1) not in _ALIGNMENT
+            if text in _NOT_A_TRACED_VARIABLE or (opens and not has_initialiser):
+                return
+            if text == ";":
+                break
+        for item in split_at_commas(self.tokens, keyword + 1, end, templates=True):
+            stop = next((each for each in item if self._text(each) == "="), item.stop)
+            if (index := declared_name(self.tokens, range(item.start, stop))) is not None:
+                name = self._text(index)
+                call = f'::gpulab::emulator::named("{name}", {name})'
+                self._prepend(end, f"; static const bool gpulab_named_{name} = {call}")
 
     def _erase_storage_and_alignment(self, keyword: int, end: int) -> None:
         """A typedef takes neither, and the runtime aligns every array generously."""

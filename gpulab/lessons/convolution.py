@@ -67,6 +67,9 @@ class Conv(WindowedProblem):
     def _sizes(self) -> dict[str, int]:
         return super()._sizes() | {"maps": self.maps}
 
+    def _sample(self) -> Self:
+        return super()._sample().but(channels=self.shape[1])
+
     def _tolerance(self, inputs: Inputs, *, tensor_cores: bool = False) -> torch.Tensor:
         return super()._tolerance(inputs, tensor_cores=tensor_cores or self.precision == "half")
 

@@ -98,6 +98,15 @@ class Problem(abc.ABC):
             "out_width": self.output_shape[3],
         }
 
+    def _sample(self) -> Self:
+        """A strip of one image, to trace. The width stays, because it decides the coalescing."""
+        _, channels, height, _ = self.shape
+        planes = channels if self.channels_last else min(channels, 3)
+        return self.but(batch=1, channels=planes, height=min(height, self._rows_in_sample()))
+
+    def _rows_in_sample(self) -> int:
+        return 16
+
     def _changeable(self) -> set[str]:
         return {"size", *_SHAPE_NAMES, *(field.name for field in dataclasses.fields(self))}
 

@@ -46,6 +46,9 @@ class WindowedProblem(Problem):
     def _sizes(self) -> dict[str, int]:
         return super()._sizes() | self._geometry()
 
+    def _rows_in_sample(self) -> int:
+        return max(1, self._span + 15 * self.stride - 2 * self.padding)
+
     def _describe_window(self) -> str:
         words = [f"{self.window}×{self.window}", f"stride {self.stride}"]
         words += [f"padding {self.padding}"] * (self.padding != 0)

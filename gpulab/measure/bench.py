@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from gpulab.measure.check import check
 from gpulab.measure.harness import Kernel, Settings
 from gpulab.measure.leaderboard import Leaderboard, Row
 from gpulab.measure.results import PEERS, Result, Run, Trial, key_of, timing_method
+from gpulab.measure.traffic import traffic_table
 from gpulab.runtime.module import default_device, name_of
 
 
@@ -21,14 +23,21 @@ def bench(
 ) -> Leaderboard:
     """Checks and times kernels on a problem, beside eager PyTorch, `torch.compile` and the floor.
 
-    With no GPU the times come from recordings, and only for kernels whose code is unchanged.
+    With no GPU the times come from recordings, and only for kernels whose code is unchanged. An
+    edited kernel gets its traced counters, beside those of the course's kernel of that name.
     `settings` such as `block_size=128` go to each kernel that has that parameter. `timing` is
     "cold", or one of two mistakes: "warm" leaves the data in L2, and "host" does not wait.
     """
     harness.require_problem(problem)
     entrants = harness.as_list(kernels)
     harness.require_known_settings(entrants, problem, settings)
-    return leaderboards(entrants, problem, [settings | {"timing": timing}])[0]
+    board = leaderboards(entrants, problem, [settings | {"timing": timing}])[0]
+    untimed = {
+        row.name: kernel
+        for kernel, row in zip(entrants, board.rows, strict=False)
+        if row.correct and row.microseconds is None
+    }
+    return dataclasses.replace(board, _traffic=traffic_table(untimed, problem, settings))
 
 
 def leaderboards(

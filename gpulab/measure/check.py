@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 
-from gpulab.errors import KernelError, UnsupportedInput
+from gpulab.emulator.findings import Finding
+from gpulab.errors import CompileError, KernelError, UnsupportedInput
 from gpulab.lessons.problem import Problem
 from gpulab.measure import harness
 from gpulab.measure.comparison import run_and_compare
@@ -18,6 +20,7 @@ from gpulab.runtime.module import Function, default_device, name_of, parameters_
 
 _OUTPUTS_TO_FILL_A_GPU = 2_000_000
 _MOST_PLANES = 65_535
+_ONLY_ON_THE_EMULATOR = {"limit", "unsupported", "stack-overflow"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class CaseResult:
     outcome: str  # "right", "wrong" or "refused"
     detail: str = ""
     largest_difference: float = math.inf
+    findings: tuple[Finding, ...] = ()
 
 
 class CheckFailed(AssertionError):
@@ -40,6 +44,7 @@ class CheckReport(PlainText):
     kernel: str
     device: str
     cases: tuple[CaseResult, ...]
+    _kept_off_gpu: bool = False
 
     @property
     def passed(self) -> bool:
@@ -77,6 +82,7 @@ class CheckReport(PlainText):
             f"✗ {self.kernel} {'fails' if wrong else 'refuses'} {len(failed)} of {len(self.cases)} "
             f"cases on {place}. The first is {failed[0].problem}:\n"
             + textwrap.indent(failed[0].detail, "  ")
+            + "\nSo it was not run on the GPU." * self._kept_off_gpu
         )
 
     def _with(self, outcome: str) -> list[CaseResult]:
@@ -94,6 +100,7 @@ def check(
 
     The host function's parameters are filled by name: `x`, `weight` and `y`, sizes such as
     `height` or `window`, and `settings` for the rest. `device="cpu"` picks the emulator.
+    The emulator traces the cases first, and a kernel with a finding never reaches the GPU.
     """
     harness.require_problem(problem)
     harness.require_known_settings([kernel], problem, settings)
@@ -101,28 +108,50 @@ def check(
     place = default_device() if device is None else torch.device(device)
     cases = problem._awkward_cases({each.name for each in parameters_of(function)})
     if place.type == "cuda":
+        if traced := _stopped_by_trace(function, cases, settings):
+            return CheckReport(name_of(kernel), "cpu", traced, _kept_off_gpu=True)
         cases.append(_enlarged(cases[0]))
+    return CheckReport(name_of(kernel), place.type, _try_cases(function, cases, place, settings))
 
+
+def _stopped_by_trace(
+    function: Function, cases: Sequence[Problem], settings: harness.Settings
+) -> tuple[CaseResult, ...]:
+    """The emulator's results if it finds a fault, which on a GPU could kill the CUDA context."""
+    try:
+        results = _try_cases(function, cases, torch.device("cpu"), settings)
+    except CompileError:
+        return ()  # Inline PTX, say, which only the GPU can run.
+    kinds = {finding.kind for case in results for finding in case.findings}
+    return results if kinds - _ONLY_ON_THE_EMULATOR else ()
+
+
+def _try_cases(
+    function: Function, cases: Sequence[Problem], device: torch.device, settings: harness.Settings
+) -> tuple[CaseResult, ...]:
     results = []
     for seed, case in enumerate(cases):
         try:
-            results.append(_try_case(function, case, place, seed, settings))
+            results.append(_try_case(function, case, device, seed, settings))
         except KernelError as error:
-            # After a fault a GPU may be unusable, and an endless loop would only repeat.
             results.append(CaseResult(case, "wrong", str(error)))
-            break
-    return CheckReport(name_of(kernel), place.type, tuple(results))
+            break  # The GPU may be unusable now.
+        if any(finding.kind == "endless-loop" for finding in results[-1].findings):
+            break  # Each further case would take as long to say the same.
+    return tuple(results)
 
 
 def _try_case(
     function: Function, case: Problem, device: torch.device, seed: int, settings: harness.Settings
 ) -> CaseResult:
     try:
-        comparison = run_and_compare(function, case, case.inputs(device, seed), settings)
+        found = run_and_compare(function, case, case.inputs(device, seed), settings)
     except UnsupportedInput as refusal:
         return CaseResult(case, "refused", str(refusal).removeprefix(f"{function.__name__}: "))
-    outcome = "wrong" if comparison.complaint else "right"
-    return CaseResult(case, outcome, comparison.complaint or "", comparison.largest_difference)
+    outcome = "wrong" if found.complaint else "right"
+    return CaseResult(
+        case, outcome, found.complaint or "", found.largest_difference, found.findings
+    )
 
 
 def _enlarged(case: Problem) -> Problem:

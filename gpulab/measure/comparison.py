@@ -7,21 +7,26 @@ from dataclasses import dataclass
 
 import torch
 
+from gpulab.emulator.findings import Finding
+from gpulab.emulator.tables import Level
 from gpulab.lessons.problem import Inputs, Problem
 from gpulab.measure.harness import Settings, arguments_for
-from gpulab.runtime.module import Function
+from gpulab.runtime.module import Function, program_of, traced_call
 
 _INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 _POISON = -3  # As bits, a NaN in every floating-point type, and one that no arithmetic produces.
 _GUARD = 1024  # Elements on either side of the output, to catch stray writes on a GPU.
 _CHUNK_BYTES = 1 << 26  # float64 copies of a whole workload would not fit on a small GPU.
 _MAP_ROWS, _MAP_COLUMNS = 12, 40
+_MOST_FINDINGS = 3
+_LEAVE_OUTPUTS = ("race", "uninitialized")  # Any other fault stops the call.
 
 
 @dataclass(frozen=True)
 class Comparison:
     largest_difference: float  # Infinite if a value is missing or not finite where it should be.
     complaint: str | None  # None if every output is right.
+    findings: tuple[Finding, ...] = ()
 
 
 def poisoned_output(problem: Problem, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -40,12 +45,27 @@ def poisoned_output(problem: Problem, device: torch.device) -> tuple[torch.Tenso
 def run_and_compare(
     function: Function, problem: Problem, inputs: Inputs, settings: Settings
 ) -> Comparison:
-    """The kernel gets copies, so it cannot change what it is compared with."""
+    """The kernel gets copies, so it cannot change what it is compared with.
+
+    On the emulator the call is traced, because a race may well give the right values there.
+    """
     copies = {name: tensor.clone() for name, tensor in inputs.items()}
     output, allocation = poisoned_output(problem, inputs["x"].device)
-    function(**arguments_for(function, problem, copies, output, settings))
-
+    arguments = arguments_for(function, problem, copies, output, settings)
+    errors = []
+    if output.is_cuda:
+        function(**arguments)
+    else:
+        traced, _ = traced_call(function, (), arguments, Level.FINDINGS)
+        errors = [each for each in traced.findings if not each.is_warning]
+    source = program_of(function).source
     complaints = [
+        f"{each}\n{source.quote(each.line or 0)}".rstrip() for each in errors[:_MOST_FINDINGS]
+    ]
+    if any(each.kind not in _LEAVE_OUTPUTS for each in errors):
+        return Comparison(math.inf, "\n".join(complaints), tuple(errors))
+
+    complaints += [
         f"the kernel changed its input {name}"
         for name in inputs
         if not torch.equal(_bits(copies[name]), _bits(inputs[name]))
@@ -58,7 +78,7 @@ def run_and_compare(
             )
     comparison = compare(problem, inputs, output)
     complaints += filter(None, [comparison.complaint])
-    return Comparison(comparison.largest_difference, "\n".join(complaints) or None)
+    return Comparison(comparison.largest_difference, "\n".join(complaints) or None, tuple(errors))
 
 
 def compare(

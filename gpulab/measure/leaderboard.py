@@ -46,6 +46,13 @@ class Leaderboard(Tabular):
     machine: Machine | None  # None if there is neither a GPU nor a recording.
     recorded: bool
     timing: str
+    _traffic: Table | None = None  # For the kernels that have no time.
+
+    def __str__(self) -> str:
+        return super().__str__() + (f"\n\n{self._traffic.text()}" if self._traffic else "")
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + (self._traffic.html() if self._traffic else "")
 
     def __getitem__(self, name: str) -> Row:
         for row in self.rows:

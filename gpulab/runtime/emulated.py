@@ -5,12 +5,16 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 
-from gpulab.emulator import recipe, symbols
-from gpulab.emulator.machine import Fault, HostArray, Machine
+from gpulab.emulator import recipe
+from gpulab.emulator.findings import Finding, findings_of
+from gpulab.emulator.machine import HostArray, Machine
 from gpulab.emulator.rewriter import rewrite
+from gpulab.emulator.symbols import Symbols
+from gpulab.emulator.tables import Fault, Level, Tables, frames_of
 from gpulab.errors import CompileError, KernelError
 from gpulab.runtime import toolchain
 from gpulab.runtime.build import BuildFailed, Recipe, build
@@ -43,6 +47,17 @@ def _start_machine() -> Machine:
         raise CompileError(f"{compiler} cannot build the emulator's runtime:\n{failure}") from None
 
 
+class Traced(NamedTuple):
+    findings: list[Finding]
+    tables: Tables
+    symbols: Symbols
+
+
+class _Faulted(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
 class EmulatedLibrary(Library):
     def __init__(self, program: Program) -> None:
         self._machine = machine()
@@ -58,8 +73,36 @@ class EmulatedLibrary(Library):
             )
         )
         super().__init__(program, path)
+        self._compiled_text = source.text
+        self._symbols = Symbols(path, self.handle.gpulab_call, MAIN_FILE)
 
     def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+        try:
+            return self._run(signature, arguments)
+        except _Faulted as faulted:
+            (finding,) = findings_of([faulted.fault], self._symbols, self._compiled_text)
+        quote = f"\n{self.program.source.quote(finding.line)}" if finding.line else ""
+        raise KernelError(f"{finding}{quote}", finding.line, finding.kind)
+
+    def trace(self, signature: Signature, arguments: Sequence[Argument], level: Level) -> Traced:
+        """Like a call, this leaves the tensors as they were if there is a fault."""
+        of_host = []
+        with self._machine.tracing(level) as copy_tables:
+            try:
+                self._run(signature, arguments)
+            except _Faulted:
+                pass  # It is in the tables.
+            except KernelError as error:
+                of_host.append(Finding(error.kind, error.line, str(error)))
+            tables = copy_tables()
+        actors = [actor for fault in tables.faults for actor in fault.actors]
+        self._symbols.load(
+            address for row in (*tables.sites, *actors) for address in frames_of(row)
+        )
+        findings = of_host + findings_of(tables.faults, self._symbols, self._compiled_text)
+        return Traced(findings, tables, self._symbols)
+
+    def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
         arrays = {
             position: _host_array(signature.parameters[position].name, argument)
             for position, argument in enumerate(arguments)
@@ -76,18 +119,8 @@ class EmulatedLibrary(Library):
                 *(signature.slots.pack(*values), reply.result, reply.message),
             )
             if isinstance(outcome, Fault):
-                raise self._error(outcome)
+                raise _Faulted(outcome)
             return reply.read(signature, outcome)
-
-    def _error(self, fault: Fault) -> KernelError:
-        frames = fault.frames[: fault.frame_count]
-        places = symbols.source_lines(self.path, self.handle.gpulab_call, frames)
-        line = next((number for file, number in places if file == MAIN_FILE), None)
-        kind, message = fault.kind.decode(), fault.message.decode(errors="replace")
-        if line is None:
-            return KernelError(f"{kind}: {message}", None, kind)
-        quote = self.program.source.quote(line)
-        return KernelError(f"{kind} on line {line}: {message}\n{quote}", line, kind)
 
 
 def _host_array(name: str, tensor: torch.Tensor) -> HostArray:

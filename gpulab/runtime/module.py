@@ -9,9 +9,10 @@ from pathlib import Path
 
 import torch
 
+from gpulab.emulator.tables import Level
 from gpulab.errors import CompileError
 from gpulab.runtime import gpu
-from gpulab.runtime.emulated import EmulatedLibrary
+from gpulab.runtime.emulated import EmulatedLibrary, Traced
 from gpulab.runtime.library import Library, Program, Signature
 from gpulab.runtime.output import c_output_to_python
 from gpulab.runtime.parameters import Argument, Number, Parameter
@@ -177,6 +178,34 @@ def without_waiting(function: Function, **named: object) -> Callable[[], object]
     library = function._module._library(device)
     assert isinstance(library, gpu.GpuLibrary)
     return library.prepare(function._signature, arguments)
+
+
+def traced_call(
+    function: Function, positional: Sequence[object], named: dict[str, object], level: Level
+) -> tuple[Traced, dict[str, torch.Tensor]]:
+    """The call on the emulator, and its tensors by name. CUDA tensors are only read."""
+    bound, _ = function._bind(positional, named)
+    arguments = _on_cpu(bound)
+    library = function._module._library(torch.device("cpu"))
+    assert isinstance(library, EmulatedLibrary)
+    with c_output_to_python() if function._prints else contextlib.nullcontext():
+        traced = library.trace(function._signature, arguments, level)
+    pairs = zip(parameters_of(function), arguments, strict=True)
+    return traced, {each.name: value for each, value in pairs if isinstance(value, torch.Tensor)}
+
+
+def _on_cpu(arguments: Sequence[Argument]) -> list[Argument]:
+    """Whole storages move, so that slices stay as misaligned and as overlapping as they are."""
+    storages: dict[int, torch.UntypedStorage] = {}
+
+    def moved(tensor: torch.Tensor) -> torch.Tensor:
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in storages:
+            storages[storage.data_ptr()] = storage.cpu()
+        view = (int(tensor.storage_offset()), tensor.shape, tensor.stride())
+        return torch.empty(0, dtype=tensor.dtype).set_(storages[storage.data_ptr()], *view)
+
+    return [moved(each) if isinstance(each, torch.Tensor) else each for each in arguments]
 
 
 def _module_of(compiled: Function | Module) -> Module:

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 import gpulab
-from gpulab.runtime.toolchain import host_compiler
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
@@ -19,10 +18,10 @@ CASES = [
     ("read_past_end", "out-of-bounds", "thread (31, 0, 0): reads x[32], but x has 32 elements"),
     ("write_before_start", "out-of-bounds", "thread (0, 0, 0): writes y[-1]"),
     ("far_overrun", "out-of-bounds", "reads x[3000000]"),
-    ("shared_row", "out-of-bounds", "index 8 is outside"),
+    ("shared_row", "out-of-bounds", "index 8 is outside tile"),
     ("shared_end", "out-of-bounds", "writes tile[32]"),
-    ("dynamic_shared", "out-of-bounds", "byte 64 of dynamic shared memory, which has 64 bytes"),
-    ("local_array", "out-of-bounds", "index 4 is outside"),
+    ("dynamic_shared", "out-of-bounds", "writes dynamic[16], but dynamic has 16 elements"),
+    ("local_array", "out-of-bounds", "index 4 is outside local"),
     ("misaligned_vector", "misaligned", "multiple of 16, and this one in x is 4 past"),
     ("division", "division-by-zero", "divides"),
     ("endless", "endless-loop", "never ends"),
@@ -50,8 +49,9 @@ CASES = [
 
 @pytest.fixture
 def run(program):
-    def run(which, y):
-        program("faults").run(torch.ones(32), y, torch.ones(256).half(), which)
+    def run(which, y, traced=False):
+        function, arguments = program("faults").run, (torch.ones(32), y, torch.ones(256).half())
+        return gpulab.trace(function, *arguments, which) if traced else function(*arguments, which)
 
     return run
 
@@ -71,11 +71,26 @@ def test_a_fault_is_named_and_survived(run, which):
     assert y.all()
 
 
-def test_an_interrupt_stops_a_running_kernel(run):
+@pytest.mark.parametrize("which", range(len(CASES)), ids=[case[0] for case in CASES])
+def test_a_trace_reports_the_fault_and_does_not_raise(run, which):
+    name, kind, words = CASES[which]
+    y = torch.zeros(32)
+    findings = run(which, y, traced=True).findings
+    (finding,) = [each for each in findings if each.kind == kind]
+    assert LINES[finding.line - 1].endswith(f"// {name}")
+    assert words in finding.message
+    assert not y.any()
+
+    assert run(HARMLESS, y, traced=True).findings == []
+    assert y.all()
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_an_interrupt_stops_a_running_kernel(run, traced):
     run(HARMLESS, torch.zeros(32))
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        run(ENDLESS, torch.zeros(32))
+        run(ENDLESS, torch.zeros(32), traced)
     y = torch.zeros(32)
     run(HARMLESS, y)
     assert y.all()
@@ -87,7 +102,6 @@ def test_an_overrun_into_a_neighbouring_tensor_is_caught(program):
         program("faults").run(x, y, torch.ones(256).half(), 0)
 
 
-@pytest.mark.skipif(host_compiler().is_clang, reason="clang checks no alignment in a struct's copy")
 def test_a_slice_is_as_misaligned_as_on_a_gpu(program):
     with pytest.raises(gpulab.KernelError, match="misaligned"):
         program("numbers").vectors(torch.zeros(9)[1:], torch.zeros(4), 2)

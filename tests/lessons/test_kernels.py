@@ -1,5 +1,6 @@
 """Every kernel that the course ships."""
 
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,15 @@ def test_passes_check_at_every_slider_setting(name, device):
     for function, problem, values in variants:
         report = gpulab.check(function, problem, device=device, **values)
         assert report, report
+
+
+@pytest.mark.parametrize("name", RUNGS)
+def test_traces_without_even_a_warning(name):
+    for problem in RUNGS[name].workloads:
+        report = gpulab.trace(rung(name), problem._sample())
+        assert report.findings == []
+        outputs = math.prod(problem._sample().output_shape)
+        assert report.counters["global_store_sectors"] * 32 >= outputs * problem.dtype.itemsize
 
 
 @pytest.mark.nvcc

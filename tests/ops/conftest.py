@@ -1,8 +1,20 @@
 import pytest
 import torch
 
+from gpulab.emulator.tables import Level
 from gpulab.ops import calls
 from gpulab.ops.plan import Target
+from gpulab.runtime.emulated import EmulatedLibrary
+
+
+@pytest.fixture(autouse=True)
+def traced(monkeypatch):
+    """Every emulated call of these tests is traced, and must have no finding."""
+
+    def call(library, signature, arguments):
+        assert library.trace(signature, arguments, Level.FINDINGS).findings == []
+
+    monkeypatch.setattr(EmulatedLibrary, "call", call)
 
 
 @pytest.fixture

@@ -9,23 +9,24 @@
 
 #include <map>
 #include <string>
+#include <utility>
+
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
 
 constexpr size_t granule = 64 * 1024;  // A multiple of every page size.
 constexpr size_t smallest_page = 4096;
-constexpr int poison = 0xff;  // NaN in every floating-point type.
 
-struct Buffer {
-  Space space;
-  std::string name;
-  size_t element_bytes;
-  Range contents, with_margins;
-};
+constexpr const char* unnamed_dynamic_shared = "dynamic shared memory";
 
 std::map<uintptr_t, Buffer> buffers;  // By the start of the lower margin.
+std::map<uintptr_t, Buffer> variables;
+std::vector<Buffer*> variables_in_launch;
+std::vector<Range> static_pages;
 size_t shared_bytes_in_use, shared_bytes_allowed;
+bool dynamic_shared_is_named;
 
 Buffer* buffer_near(const void* address) {
   auto after = buffers.upper_bound(uintptr_t(address));
@@ -36,17 +37,43 @@ Buffer* buffer_near(const void* address) {
 
 const char* verb(Access access) { return access == Access::read ? "reads" : "writes"; }
 
-void check_bounds(const Buffer& buffer, const void* address, size_t bytes, Access access) {
-  if (buffer.contents.holds(address, bytes)) return;
+void describe_overrun(Fault& fault, const Buffer& buffer, const void* address, Access access) {
+  const char* name = buffer.name.c_str();
   const long size = buffer.element_bytes, count = buffer.contents.bytes / size;
   const long offset = uintptr_t(address) - buffer.contents.begin;
   const long first_bad = offset < 0 ? (offset - size + 1) / size : std::max(offset / size, count);
+  fault.name_place(name, buffer.space, first_bad);
   if (size == 1) {
-    fault("out-of-bounds", "%s byte %ld of %s, which has %ld bytes", verb(access), first_bad,
-          buffer.name.c_str(), count);
+    fault.say("%s byte %ld of %s, which has %ld bytes", verb(access), first_bad, name, count);
+  } else {
+    fault.say("%s %s[%ld], but %s has %ld elements", verb(access), name, first_bad, name, count);
   }
-  fault("out-of-bounds", "%s %s[%ld], but %s has %ld elements", verb(access), buffer.name.c_str(),
-        first_bad, buffer.name.c_str(), count);
+}
+
+void check_bounds(const Buffer& buffer, const void* address, size_t bytes, Access access) {
+  if (buffer.contents.holds(address, bytes)) return;
+  Fault overrun = fault_here("out-of-bounds");
+  describe_overrun(overrun, buffer, address, access);
+  throw_fault(overrun);
+}
+
+// A trace lets a near miss land in the margin, so that the thread can show its other faults too.
+bool land_in_margin(const Buffer& buffer, const void* address, size_t bytes, Access access) {
+  const Range near(reinterpret_cast<void*>(buffer.contents.begin - granule),
+                   buffer.contents.bytes + 2 * granule);
+  if (!near.holds(address, bytes)) return false;
+  trace::block_is_damaged = trace::has_faulted = true;
+  const unsigned site = trace::site_here(trace::Work::global, access);
+  if (Fault* finding = trace::note("out-of-bounds", trace::witness_here(site))) {
+    describe_overrun(*finding, buffer, address, access);
+  }
+  if (!buffer.has_open_margin) {
+    const uintptr_t begin = buffer.contents.begin / 256 * 256 - granule;  // The start of a page.
+    const size_t bytes = near.begin + near.bytes - begin;
+    buffer.has_open_margin =
+        mprotect(reinterpret_cast<void*>(begin), bytes, PROT_READ | PROT_WRITE) == 0;
+  }
+  return buffer.has_open_margin;
 }
 
 // A block finds garbage in shared memory, never what the block before it left there.
@@ -62,9 +89,15 @@ void hand_to_block(const Buffer& shared) {
 }
 
 // __device__ and __constant__ variables and string literals lie in the kernel's own library.
-bool is_static_data(const void* address) {
+void* library_of(const void* address) {
   Dl_info library;
-  return dladdr(address, &library) != 0;
+  return dladdr(address, &library) ? library.dli_fbase : nullptr;
+}
+
+void admit(Buffer& buffer) {
+  if (buffer.space == Space::shared) hand_to_block(buffer);
+  if (trace::is_on()) trace::enter(buffer);
+  known_ranges.push_back({buffer.contents, trace::is_on() ? &buffer : nullptr});
 }
 
 }  // namespace
@@ -98,29 +131,59 @@ bool release(void* address) {
 
 bool is_device_memory(const void* address) { return buffer_near(address) != nullptr; }
 
-void* allocate_shared(const char* name, size_t bytes, size_t element_bytes) {
+void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size_t row_length) {
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
   if (!address) fault("limit", "no memory is left for the shared array %s", name);
+  buffer_near(address)->row_length = row_length;
   return address;
 }
 
 void* dynamic_shared() {
-  static void* const address = allocate_shared("dynamic shared memory", largest_shared_limit, 1);
+  static void* const address = allocate_shared(unnamed_dynamic_shared, largest_shared_limit, 1, 0);
   return address;
 }
 
+void name_dynamic_shared(const char* name, size_t element_bytes) {
+  if (side != Side::device || std::exchange(dynamic_shared_is_named, true)) return;
+  Buffer& buffer = *buffer_near(dynamic_shared());
+  buffer.name = name;
+  buffer.element_bytes = element_bytes;
+}
+
+void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes) {
+  variables[uintptr_t(address)] = {Space::variable, name, element_bytes, {address, bytes}};
+}
+
+void begin_launch_memory(const Launch& launch) {
+  Buffer& dynamic = *buffer_near(dynamic_shared());
+  dynamic.name = unnamed_dynamic_shared;
+  dynamic.element_bytes = 1;
+  dynamic.contents.bytes = launch.shared_bytes;
+  dynamic_shared_is_named = false;
+  static_pages.clear();
+  variables_in_launch.clear();
+  if (!trace::is_on()) return;
+  void* const library = library_of(reinterpret_cast<void*>(launch.run_thread));
+  for (auto& [address, variable] : variables) {
+    if (library_of(reinterpret_cast<void*>(address)) == library) {
+      variables_in_launch.push_back(&variable);
+    }
+  }
+}
+
 void begin_block_memory(const Launch& launch) {
-  known_ranges.assign(1, {launch.parameters, launch.parameter_bytes});
-  buffer_near(dynamic_shared())->contents.bytes = launch.shared_bytes;
+  known_ranges.assign(1, {{launch.parameters, launch.parameter_bytes}});
+  for (Buffer* variable : variables_in_launch) admit(*variable);
+  for (const Range& page : static_pages) known_ranges.push_back({page});
   shared_bytes_in_use = launch.shared_bytes;
   shared_bytes_allowed = launch.shared_limit + (launch.shared_limit > default_shared_limit
                                                     ? default_shared_limit  // Static arrays too.
                                                     : 0);
 }
 
-void check_unknown_access(const void* address, size_t bytes, Access access) {
+void check_unknown_access(const void* address, size_t bytes, Access access, Manner manner) {
   if (side == Side::idle || bytes == 0) return;
-  const Buffer* buffer = buffer_near(address);
+  Buffer* buffer = buffer_near(address);
   if (side == Side::host) {
     if (buffer && buffer->space != Space::managed) {
       fault("invalid-pointer", "host code %s %s, which is device memory: use cudaMemcpy",
@@ -128,12 +191,16 @@ void check_unknown_access(const void* address, size_t bytes, Access access) {
     }
     if (buffer) check_bounds(*buffer, address, bytes, access);
   } else if (buffer) {
+    const bool is_overrun = !buffer->contents.holds(address, bytes);
+    if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) return;
     check_bounds(*buffer, address, bytes, access);
-    if (buffer->space == Space::shared) hand_to_block(*buffer);
-    known_ranges.push_back(buffer->contents);
-  } else if (is_static_data(address)) {
+    admit(*buffer);
+    check_access(address, bytes, access, manner);
+  } else if (library_of(address)) {
     const uintptr_t page = uintptr_t(address) / smallest_page * smallest_page;
-    known_ranges.emplace_back(reinterpret_cast<void*>(page), smallest_page);
+    const Range pages(reinterpret_cast<void*>(page),
+                      uintptr_t(address) - page + bytes + smallest_page);
+    known_ranges.push_back({static_pages.emplace_back(pages)});
   } else {
     fault("out-of-bounds",
           "%s an address in no device buffer: the index is far out of range, or the pointer is "
@@ -151,13 +218,21 @@ void check_alignment(const void* address, size_t alignment, const char* what) {
   const size_t excess = uintptr_t(address) % alignment;
   if (excess == 0) return;
   const Buffer* buffer = buffer_near(address);
-  fault("misaligned", "%s needs an address that is a multiple of %zu, and this one%s%s is %zu past",
-        what, alignment, buffer ? " in " : "", buffer ? buffer->name.c_str() : "", excess);
+  Fault fault = fault_here("misaligned");
+  fault.say("%s needs an address that is a multiple of %zu, and this one%s%s is %zu past", what,
+            alignment, buffer ? " in " : "", buffer ? buffer->name.c_str() : "", excess);
+  if (buffer) {
+    const long offset = uintptr_t(address) - buffer->contents.begin;
+    fault.name_place(buffer->name.c_str(), buffer->space, offset / long(buffer->element_bytes));
+  }
+  throw_fault(fault);
 }
 
-void atomic_update(void* address, size_t bytes, void (*update)(void*, void*), void* context) {
+void atomic_update(void* address, size_t bytes, Atomic kind, void (*update)(void*, void*),
+                   void* context) {
+  constexpr Manner manners[] = {Manner::plain, Manner::exchange, Manner::compare_and_swap};
   check_alignment(address, bytes, "an atomic operation");
-  check_access(address, bytes, Access::write);
+  check_access(address, bytes, Access::atomic, manners[int(kind)]);
   uint64_t value;
   memcpy(&value, address, bytes);
   inside_atomic = true;

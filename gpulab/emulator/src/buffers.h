@@ -1,37 +1,59 @@
 // Device memory, and the check that every access of a kernel passes before it happens.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "internal.h"
 
 namespace gpulab::emulator {
 
-enum class Space { global, managed, shared };
-enum class Access { read, write };
+constexpr int poison = 0xff;  // Fills new memory. It is NaN in every floating-point type.
+
+struct Buffer {
+  Space space;
+  std::string name;
+  size_t element_bytes;
+  Range contents, with_margins;
+  size_t row_length = 0;  // Of a shared array with rows, for drawing it.
+  mutable bool has_open_margin = false;
+  unsigned launch_serial = 0, number_in_launch = 0;  // The tracer's.
+};
+
+namespace trace {
+void enter(Buffer& buffer);  // A block is about to touch it for the first time.
+void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner);
+}  // namespace trace
 
 // The buffer starts `offset` bytes after a 256-byte boundary. Returns null when memory runs out.
 void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset);
 bool release(void* address);
 bool is_device_memory(const void* address);
 
+void begin_launch_memory(const Launch& launch);
 void begin_block_memory(const Launch& launch);
 void check_alignment(const void* address, size_t alignment, const char* what);
 // For cudaMemcpy and the like, which may touch either side's memory.
 void check_copy(const void* address, size_t bytes, Access access);
 
 // What this block has already been allowed to touch: a handful of ranges, searched in order.
-inline std::vector<Range> known_ranges;
-void check_unknown_access(const void* address, size_t bytes, Access access);
+struct KnownRange : Range {
+  const Buffer* traced = nullptr;
+};
+inline std::vector<KnownRange> known_ranges;
+void check_unknown_access(const void* address, size_t bytes, Access access, Manner manner);
 
-inline void check_access(const void* address, size_t bytes, Access access) {
+inline void check_access(const void* address, size_t bytes, Access access,
+                         Manner manner = Manner::plain) {
   if (current_stack.holds(address, bytes)) return;
   if (side == Side::device) {
-    for (const Range& range : known_ranges) {
-      if (range.holds(address, bytes)) return;
+    for (const KnownRange& range : known_ranges) {
+      if (!range.holds(address, bytes)) continue;
+      if (range.traced) trace::record(*range.traced, address, bytes, access, manner);
+      return;
     }
   }
-  check_unknown_access(address, bytes, access);
+  check_unknown_access(address, bytes, access, manner);
 }
 
 }  // namespace gpulab::emulator

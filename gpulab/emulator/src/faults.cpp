@@ -8,7 +8,7 @@
 
 #include <iterator>
 
-#include "internal.h"
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
@@ -27,7 +27,9 @@ void on_signal(int number, siginfo_t* details, void*) {
   } else if (!pthread_equal(pthread_self(), calling_thread)) {
     sigaction(number, &previous_actions[number], nullptr);  // Not ours: let it happen again.
   } else if (unwinding) {
-    siglongjmp(way_out, 1);  // The stack is too damaged to name a line.
+    outcome->say("has overwritten its own stack: look for an overrun of a local array");
+    if (trace::is_on()) trace::survive(*outcome);
+    siglongjmp(way_out, 1);
   } else if (side == Side::device &&
              current_stack.begin - uintptr_t(details->si_addr) < stack_bytes) {
     fault("stack-overflow",
@@ -64,27 +66,48 @@ class SignalHandlers {
 
 }  // namespace
 
-void describe_fault(Fault& fault, const char* kind, const char* message) {
-  snprintf(fault.kind, sizeof(fault.kind), "%s", kind);
-  if (side == Side::device) {
-    snprintf(fault.message, sizeof(fault.message), "block (%u, %u, %u), thread (%u, %u, %u): %s",
-             blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, message);
-  } else {
-    snprintf(fault.message, sizeof(fault.message), "%s", message);
-  }
-  unwinding = true;
-  fault.frame_count = backtrace(fault.frames, std::size(fault.frames));
-  unwinding = false;
-}
-
-void fault(const char* kind, const char* format, ...) {
-  char message[900];
+void Fault::say(const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(message, sizeof(message), format, arguments);
   va_end(arguments);
-  describe_fault(*outcome, kind, message);
+}
+
+void Fault::name_place(const char* name, Space where, long element) {
+  snprintf(buffer, sizeof(buffer), "%s", name);
+  space = where;
+  index = element;
+}
+
+Fault fault_here(const char* kind) {
+  Fault fault;
+  snprintf(fault.kind, sizeof(fault.kind), "%s", kind);
+  Actor& actor = fault.actors[0] = {side == Side::device, blockIdx, threadIdx};
+  *outcome = fault;  // In case the stack is too damaged for a backtrace.
+  unwinding = true;
+  actor.frame_count = backtrace(actor.frames, std::size(actor.frames));
+  unwinding = false;
+  return fault;
+}
+
+void throw_fault(const Fault& fault) {
+  if (trace::is_on() && trace::survive(fault)) abandon_thread();
+  *outcome = fault;
   siglongjmp(way_out, 1);
+}
+
+void fault(const char* kind, const char* format, ...) {
+  Fault details = fault_here(kind);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(details.message, sizeof(details.message), format, arguments);
+  va_end(arguments);
+  throw_fault(details);
+}
+
+void refuse_missing_braces() {
+  if (side == Side::idle) return;
+  fault("unsupported", "makes a vector of one number: write each vector in its own braces");
 }
 
 void stop_if_interrupted() {
@@ -94,10 +117,11 @@ void stop_if_interrupted() {
 using EntryPoint = int (*)(int function, const void* arguments, void* result, char* message);
 constexpr int faulted = -1;
 
-// Returns the entry point's status, or `faulted` with the details in `fault`.
+// Returns the entry point's status, or `faulted` with the details in `fault` or in the trace.
 GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, int function, const void* arguments,
                                  void* result, char* message, Fault* fault) {
-  backtrace(fault->frames, 1);  // Its first call allocates, which a signal handler must not.
+  backtrace(fault->actors[0].frames,
+            1);  // Its first call allocates, which a signal handler must not.
   outcome = fault;
   calling_thread = pthread_self();
   interrupted = unwinding = false;
@@ -113,8 +137,9 @@ GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, int function, const voi
   reset_step_budget();
   const int status = entry_point(function, arguments, result, message);
   side = Side::idle;
-  if (last_error == cudaSuccess) return status;
+  if (last_error == cudaSuccess) return trace::has_faulted ? faulted : status;
   *fault = last_error_cause;
+  if (trace::is_on()) trace::survive(*fault);
   return faulted;
 }
 

@@ -45,6 +45,7 @@ Fiber* create_fiber(void (*body)()) {
 }
 
 void switch_fiber(Fiber& from, Fiber& to) {
+  current_fiber = &to;
   current_stack = to.stack;
   if (!_setjmp(from.context)) _longjmp(to.context, 1);
 }

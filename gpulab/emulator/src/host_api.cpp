@@ -33,13 +33,12 @@ cudaError_t copy(void* to, const void* from, size_t bytes) {
 }  // namespace
 
 cudaError_t set_error(cudaError_t error, const char* format, ...) {
-  char message[512];
+  last_error_cause =
+      fault_here(error == cudaErrorInvalidConfiguration ? "invalid-launch" : "cuda-error");
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof(message), format, arguments);
+  vsnprintf(last_error_cause.message, sizeof(last_error_cause.message), format, arguments);
   va_end(arguments);
-  describe_fault(last_error_cause,
-                 error == cudaErrorInvalidConfiguration ? "invalid-launch" : "cuda-error", message);
   return last_error = error;
 }
 

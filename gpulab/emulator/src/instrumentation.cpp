@@ -1,32 +1,39 @@
 // Kernels are compiled with sanitizer flags but never linked to a sanitizer. The compiler's calls
 // arrive here: one before each access, one in each basic block, and one for each failed check.
-#include "buffers.h"
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
 
 // A step is one basic block. Taking turns lets a thread that spins on a flag see it change.
-constexpr int steps_in_a_turn = 100'000;
-constexpr int most_turns = 5'000;
-int steps_left = steps_in_a_turn, turns_taken = 0;
+// A trace takes short turns, because a warp's logs are kept until all its lanes have had one.
+struct Budget {
+  int steps_in_a_turn, most_turns;
+};
+Budget budget() { return trace::is_on() ? Budget{4'000, 25'000} : Budget{100'000, 5'000}; }
+int steps_left = 1, turns_taken = 0;
+
+bool is_logging() { return trace::level == trace::Level::counters && side == Side::device; }
 
 void end_turn() {
-  steps_left = steps_in_a_turn;
+  const auto [steps, most_turns] = budget();
+  steps_left = steps;
   if (side == Side::idle) return;
   stop_if_interrupted();
   if (++turns_taken > most_turns) {
     fault("endless-loop",
-          "still running after %d million steps: a loop never ends, or the input is too large for "
-          "the emulator",
-          most_turns * (steps_in_a_turn / 1000) / 1000);
+          "is still running after %d million steps: a loop never ends, or the input is too large "
+          "for the emulator",
+          most_turns * (steps / 1000) / 1000);
   }
+  if (is_logging()) trace::replay_warp(trace::acting_thread / warpSize);
   yield_thread();
 }
 
 // Lanes take turns at each volatile access. Older warp-synchronous code relies on that lockstep.
 void check_volatile(void* address, size_t bytes, Access access) {
   yield_thread();
-  check_access(address, bytes, access);
+  check_access(address, bytes, access, Manner::as_volatile);
 }
 
 // The layout that GCC and Clang give the report of a misaligned pointer.
@@ -52,11 +59,16 @@ struct IndexOutOfBounds {
 
 void reset_step_budget() {
   stop_if_interrupted();
-  steps_left = steps_in_a_turn;
+  steps_left = budget().steps_in_a_turn;
   turns_taken = 0;
 }
 
+void ignore_last_branch() {
+  if (is_logging()) trace::ignore_branch_to_caller();
+}
+
 GPULAB_EXPORT void __sanitizer_cov_trace_pc() {
+  if (is_logging()) trace::log_step(__builtin_return_address(0), __builtin_frame_address(0));
   if (--steps_left == 0) end_turn();
 }
 
@@ -119,8 +131,11 @@ GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, v
 GPULAB_EXPORT void __ubsan_handle_out_of_bounds(const IndexOutOfBounds* report, uintptr_t index) {
   if (side == Side::idle) return;
   const bool is_signed_32_bits = report->index->info == (5 << 1 | 1);
-  fault("out-of-bounds", "index %ld is outside an array of type %s",
-        is_signed_32_bits ? long{int32_t(index)} : long(index), report->array->name);
+  Fault fault = fault_here("out-of-bounds");
+  fault.index = is_signed_32_bits ? long{int32_t(index)} : long(index);
+  fault.column = report->column;
+  fault.say("index %ld is outside an array of type %s", fault.index, report->array->name);
+  throw_fault(fault);
 }
 
 GPULAB_EXPORT void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {

@@ -28,14 +28,42 @@ struct Range {
   }
 };
 
-// faults.cpp. Python reads this structure.
-struct Fault {
-  char kind[32];
-  char message[1024];
+enum class Space : int { global, managed, shared, variable };
+enum class Access : int { read, write, atomic };
+enum class Manner : int { plain, as_volatile, exchange, compare_and_swap, matrix };
+
+namespace trace {
+enum class Level : int { off, findings, counters };
+inline Level level = Level::off;
+inline bool is_on() { return level != Level::off; }
+}  // namespace trace
+
+// faults.cpp. ../tables.py mirrors these two structures.
+struct Actor {
+  int is_thread;
+  uint3 block, thread;
+  Access access;
   int frame_count;
   void* frames[32];  // Return addresses, innermost first.
 };
-void describe_fault(Fault& fault, const char* kind, const char* message);
+
+struct Fault {
+  char kind[32] = "";
+  char message[512] = "";
+  char buffer[64] = "";
+  Space space = Space::global;
+  long index = 0;
+  int column = 0;  // Of the subscript, where only the source knows the array's name.
+  int is_warning = false;
+  int launch = 0;
+  long count = 1;
+  Actor actors[2] = {};
+
+  void say(const char* format, ...) __attribute__((format(printf, 2, 3)));
+  void name_place(const char* name, Space where, long element);
+};
+Fault fault_here(const char* kind);
+[[noreturn]] void throw_fault(const Fault& fault);
 void stop_if_interrupted();
 
 // host_api.cpp
@@ -46,9 +74,12 @@ inline Fault last_error_cause;
 struct Fiber {
   jmp_buf context;
   Range stack;
+  jmp_buf next_thread;  // The way out of a thread that has faulted.
+  void* outermost_frame;
 };
 constexpr size_t stack_bytes = 256 * 1024;
 inline Range current_stack;
+inline Fiber* current_fiber;
 Fiber* create_fiber(void (*body)());
 void switch_fiber(Fiber& from, Fiber& to);
 void destroy_fiber(Fiber* fiber);
@@ -57,7 +88,10 @@ void destroy_fiber(Fiber* fiber);
 // Runs once all lanes of `lanes` have arrived. offers[lane] is what that lane passed in.
 using Exchange = void (*)(void* const offers[warpSize], unsigned lanes);
 void meet_warp(unsigned mask, Exchange exchange, void* offer);
+unsigned living_lanes();
+unsigned returned_lanes();
 void yield_thread();
+[[noreturn]] void abandon_thread();
 void abandon_grid();
 
 // instrumentation.cpp

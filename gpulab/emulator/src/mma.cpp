@@ -1,7 +1,7 @@
 // mma.sync, whose operands lie in the lanes' registers as the PTX manual lays them out.
 #include <string.h>
 
-#include "internal.h"
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
@@ -27,6 +27,7 @@ void unpack_register(Format format, uint32_t word, float* values) {
 
 void exchange_registers(void* const offers[], unsigned lanes) {
   require_whole_warp(lanes);
+  trace::count_product();
   float rows[16][16], columns[8][16];
   for_each_lane(lanes, [&](int lane) {
     const Registers& own = *static_cast<Registers*>(offers[lane]);

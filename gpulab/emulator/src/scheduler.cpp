@@ -4,7 +4,7 @@
 #include <deque>
 #include <vector>
 
-#include "buffers.h"
+#include "trace.h"
 
 inline namespace gpulab_cuda {
 uint3 threadIdx, blockIdx;
@@ -41,12 +41,15 @@ std::vector<Warp> warps;
 std::deque<Thread*> ready;
 Thread* current;
 int true_predicates, barrier_result, barrier_line;
+const Thread* first_at_barrier;
+trace::Witness barrier_witness;
 
 unsigned lane_bit(const Thread& thread) { return 1u << thread.id % warpSize; }
 
 void select(Thread* thread) {
   current = thread;
   threadIdx = thread->index;
+  trace::acting_thread = thread->id;
 }
 
 void suspend(Wait wait) {
@@ -76,6 +79,7 @@ void complete_meeting(int warp_id, unsigned mask, Exchange exchange) {
 }
 
 void retire(const Thread& thread) {
+  if (trace::level == trace::Level::counters) trace::log_return();
   const int warp_id = thread.id / warpSize;
   Warp& warp = warps[warp_id];
   warp.alive &= ~lane_bit(thread);
@@ -85,19 +89,26 @@ void retire(const Thread& thread) {
   });
 }
 
+// Leaves a thread that has not started in `current`, at once or when the fiber is next needed.
+void finish_thread() {
+  Fiber* const fiber = current->fiber;
+  retire(*current);
+  if (!ready.empty() && !ready.front()->fiber) {
+    select(ready.front());
+    ready.pop_front();
+    current->fiber = fiber;
+  } else {
+    free_fibers.push_back(fiber);
+    switch_fiber(*fiber, scheduler);
+  }
+}
+
 void run_threads_for_ever() {
+  current->fiber->outermost_frame = __builtin_frame_address(0);
+  if (_setjmp(current->fiber->next_thread)) finish_thread();
   while (true) {
-    Fiber* const fiber = current->fiber;
     launch->run_thread(launch->parameters);
-    retire(*current);
-    if (!ready.empty() && !ready.front()->fiber) {
-      select(ready.front());
-      ready.pop_front();
-      current->fiber = fiber;
-    } else {
-      free_fibers.push_back(fiber);
-      switch_fiber(*fiber, scheduler);
-    }
+    finish_thread();
   }
 }
 
@@ -136,6 +147,8 @@ void release_converged(const Thread& first) {
 // Threads that have returned count as arrived, as they do on a GPU.
 void release_barrier(const Thread& first) {
   barrier_line = first.line;
+  first_at_barrier = &first;
+  if (trace::is_on()) trace::order_block();
   for (Thread& thread : threads) {
     if (thread.wait != Wait::block) continue;
     if (thread.line != first.line) resume(&thread);  // It reports the fault from its own line.
@@ -146,6 +159,7 @@ void release_barrier(const Thread& first) {
 }
 
 void run_block() {
+  if (trace::is_on()) trace::begin_block();
   begin_block_memory(*launch);
   reset_step_budget();
   true_predicates = 0;
@@ -167,9 +181,10 @@ void run_block() {
     } else if (Thread* waiting = first_waiting_for(Wait::block)) {
       release_barrier(*waiting);
     } else {
-      return;
+      break;
     }
   }
+  if (trace::is_on()) trace::end_block();
 }
 
 double volume(dim3 size) { return double(size.x) * size.y * size.z; }
@@ -208,6 +223,32 @@ void require_kernel(const char* what) {
   if (side != Side::device) fault("invalid-call", "host code cannot use %s", what);
 }
 
+// Each thread calls this as it leaves a barrier, and `first_at_barrier` does so first.
+void trace_barrier() {
+  const trace::Witness here = trace::witness_here(trace::site_here(trace::Work::barrier));
+  if (current != first_at_barrier) {
+    if (here.site == barrier_witness.site) return;
+    if (Fault* finding = trace::note("divergent-barrier", here, barrier_witness)) {
+      finding->say(
+          "reaches __syncthreads by another path than the threads that it waits for: all "
+          "threads of a block must reach the same barrier");
+    }
+    return;
+  }
+  barrier_witness = here;
+  ++trace::sites[here.site].requests;
+  size_t arrived = 0;
+  for (const Warp& warp : warps) arrived += __builtin_popcount(warp.alive);
+  if (arrived == threads.size() || trace::block_is_damaged) return;
+  if (Fault* finding = trace::note("divergent-barrier", here)) {
+    finding->is_warning = true;
+    finding->say(
+        "waits at this __syncthreads, but %zu of the block's %zu threads have returned "
+        "without reaching it",
+        threads.size() - arrived, threads.size());
+  }
+}
+
 }  // namespace
 
 void run_grid(const Launch& new_launch) {
@@ -231,6 +272,8 @@ void run_grid(const Launch& new_launch) {
                          id / (blockDim.x * blockDim.y)};
   }
 
+  if (trace::is_on()) trace::begin_launch(*launch);
+  begin_launch_memory(*launch);
   side = Side::device;
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
@@ -240,6 +283,8 @@ void run_grid(const Launch& new_launch) {
   side = Side::host;
   reset_step_budget();
 }
+
+void abandon_thread() { _longjmp(current->fiber->next_thread, 1); }
 
 void abandon_grid() {
   for (Fiber* fiber : all_fibers) destroy_fiber(fiber);
@@ -267,6 +312,7 @@ int block_barrier(int line, bool predicate) {
           "threads of a block must reach the same barrier",
           barrier_line);
   }
+  if (trace::is_on()) trace_barrier();
   return barrier_result;
 }
 
@@ -293,6 +339,18 @@ void meet_warp(unsigned mask, Exchange exchange, void* offer) {
   void* offers[warpSize] = {};
   for_each_lane(lanes, [&](int each) { offers[each] = threads[warp_id * warpSize + each].offer; });
   exchange(offers, lanes);
+}
+
+unsigned living_lanes() { return warps[current->id / warpSize].alive; }
+
+unsigned returned_lanes() {
+  const size_t in_warp =
+      std::min<size_t>(warpSize, threads.size() - current->id / warpSize * warpSize);
+  return whole_warp >> (warpSize - in_warp) & ~living_lanes();
+}
+
+void fence(bool whole_device) {
+  if (trace::is_on() && side == Side::device) trace::order_fence(whole_device);
 }
 
 unsigned active_lanes(int line) {

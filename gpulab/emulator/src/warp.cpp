@@ -1,5 +1,5 @@
 // Shuffles and votes: what the lanes of a warp exchange when they meet.
-#include "internal.h"
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
@@ -8,6 +8,7 @@ struct Offer {
   uint64_t bits;
   Shuffle mode;
   int operand, width;
+  unsigned mask;
   uint64_t result;
 };
 
@@ -29,7 +30,21 @@ int source_lane(const Offer& offer, int lane) {
   return lane;
 }
 
+void warn_of_missing_lanes(unsigned mask) {
+  const unsigned missing = mask & returned_lanes();
+  if (!missing || trace::block_is_damaged) return;
+  const unsigned site = trace::site_here(trace::Work::barrier);
+  if (Fault* finding = trace::note("missing-lanes", trace::witness_here(site))) {
+    finding->is_warning = true;
+    finding->say(
+        "shuffles with the mask 0x%08x, but %d of those lanes return without making this "
+        "call, so what is read from them is undefined",
+        mask, __builtin_popcount(missing));
+  }
+}
+
 void exchange_shuffle(void* const offers[], unsigned lanes) {
+  if (trace::is_on()) warn_of_missing_lanes(offer_of(offers, __builtin_ctz(lanes)).mask);
   // What a lane reads from an absent lane is undefined. All ones is NaN, which gets noticed.
   constexpr uint64_t poison = ~uint64_t{0};
   for_each_lane(lanes, [&](int lane) {
@@ -54,7 +69,13 @@ void exchange_match(void* const offers[], unsigned lanes) {
   });
 }
 
+// Only __syncwarp orders memory. Shuffles and votes promise nothing about it.
+void exchange_nothing(void* const[], unsigned lanes) {
+  if (trace::is_on()) trace::order_lanes(lanes, living_lanes());
+}
+
 uint64_t meet(unsigned mask, Exchange exchange, Offer offer) {
+  offer.mask = mask;
   meet_warp(mask, exchange, &offer);
   return offer.result;
 }
@@ -67,6 +88,8 @@ uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int wi
   }
   return meet(mask, exchange_shuffle, {bits, mode, operand, width});
 }
+
+void warp_barrier(unsigned mask) { meet(mask, exchange_nothing, {}); }
 
 unsigned ballot(unsigned mask, bool predicate) { return meet(mask, exchange_ballot, {predicate}); }
 

@@ -2,7 +2,7 @@
 // more elements than the matrix has, the deal starts again, as a GPU's fragments repeat too.
 #include <string.h>
 
-#include "buffers.h"
+#include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
@@ -38,9 +38,17 @@ void check_matrix(void* const offers[], unsigned lanes, Access access) {
   }
   const int lines = matrix.row_major ? shape.rows : shape.columns;
   const int length = matrix.row_major ? shape.columns : shape.rows;
+  // The warp acts as one here. A trace books each line of the tile to the lane of that number.
+  if (trace::is_on()) trace::order_lanes(whole_warp, whole_warp);
+  const unsigned first_lane = trace::acting_thread;
   for (int line = 0; line < lines; ++line) {
-    check_access(static_cast<const char*>(matrix.address) + line * pitch, length * size, access);
+    const char* start = static_cast<const char*>(matrix.address) + line * pitch;
+    check_copy(start, length * size, access);
+    trace::acting_thread = first_lane + line;
+    check_access(start, length * size, access, Manner::matrix);
+    trace::acting_thread = first_lane;
   }
+  if (trace::is_on()) trace::order_lanes(whole_warp, whole_warp);
 }
 
 template <Access access>
@@ -75,6 +83,7 @@ void gather(void* const offers[], int operand, float* matrix) {
 
 void exchange_product(void* const offers[], unsigned lanes) {
   require_whole_warp(lanes);
+  trace::count_product();
   float a[largest_matrix], b[largest_matrix], sum[largest_matrix];
   gather(offers, 1, a);
   gather(offers, 2, b);

@@ -20,16 +20,15 @@ inline int __syncthreads_and(int predicate, int line = __builtin_LINE()) {
   return __syncthreads_count(!predicate, line) == 0;
 }
 
-// One thread runs at a time, so every write is already visible to all.
-inline void __threadfence_block() {}
-inline void __threadfence() {}
-inline void __threadfence_system() {}
+inline void __threadfence_block() { gpulab::emulator::fence(false); }
+inline void __threadfence() { gpulab::emulator::fence(true); }
+inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned) {}
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
   return gpulab::emulator::ballot(mask, predicate);
 }
-inline void __syncwarp(unsigned mask = 0xffffffff) { __ballot_sync(mask, 0); }
+inline void __syncwarp(unsigned mask = 0xffffffff) { gpulab::emulator::warp_barrier(mask); }
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
 inline unsigned __activemask(int line = __builtin_LINE()) {

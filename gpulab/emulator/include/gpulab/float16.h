@@ -1,7 +1,6 @@
 // half and bfloat16, alone and in pairs. Each operation is done in double and rounded once.
 //
 // The conversions mirror CUDA's, ambiguities included: `h + 1.0f` fails here as it does in nvcc.
-// Operands are references because GCC does not instrument a struct that is passed by value.
 #pragma once
 
 #include "../cuda_runtime.h"
@@ -36,10 +35,8 @@ struct Float16 {
   using Operand = const Float16&;
   uint16_t bits;
 
-  Float16() = default;
-  Float16(const Float16&) = default;
   Float16(double value) : bits(round_to_16_bits(format, value)) {}
-  GPULAB_VISIBLE_ASSIGNMENT(Float16)
+  GPULAB_VISIBLE_COPIES(Float16)
 
   static Float16 from_bits(uint16_t bits) { return same_bits<Float16>(bits); }
   double wide() const { return widen_16_bits(format, bits); }
@@ -101,10 +98,8 @@ struct alignas(4) Float16Pair {
   using Pair = Float16Pair;
   Single x, y;
 
-  Float16Pair() = default;
-  Float16Pair(const Pair&) = default;
   Float16Pair(const Single& x, const Single& y) : x(x), y(y) {}
-  GPULAB_VISIBLE_ASSIGNMENT(Float16Pair)
+  GPULAB_VISIBLE_COPIES(Float16Pair)
 
 #define GPULAB_ARITHMETIC(op, assign, name)                                    \
   friend Pair operator op(Pair a, Pair b) { return {a.x op b.x, a.y op b.y}; } \

@@ -22,14 +22,40 @@ auto configure(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
 
 template <typename Variable>
 Variable& shared(const char* name) {
+  ignore_last_branch();
   if constexpr (std::is_array_v<Variable> && std::extent_v<Variable> == 0) {
     return *static_cast<Variable*>(dynamic_shared());
   } else {
     static_assert(sizeof(Variable) <= default_shared_limit,
                   "a __shared__ array holds at most 48 KB; use dynamic shared memory for more");
     constexpr size_t element_bytes = sizeof(std::remove_all_extents_t<Variable>);
-    return *static_cast<Variable*>(allocate_shared(name, sizeof(Variable), element_bytes));
+    constexpr size_t row_length = std::extent_v < Variable,
+                     std::rank_v<Variable> < 2 ? 1 : std::rank_v<Variable> - 1 >
+        ;
+    return *static_cast<Variable*>(
+        allocate_shared(name, sizeof(Variable), element_bytes, row_length));
   }
+}
+
+// Makes a function's result an object in memory, from which it is stored in one visible move.
+template <typename Value>
+auto held(Value&& value)
+    -> std::conditional_t<std::is_trivially_copyable_v<Value>, const Value&, Value&&> {
+  return static_cast<Value&&>(value);
+}
+
+// These return a value so that a declaration can call them, in a function or outside one.
+template <typename Array>
+bool named_dynamic(const char* name) {
+  name_dynamic_shared(name, sizeof(std::remove_all_extents_t<Array>));
+  return true;
+}
+
+template <typename Variable>
+bool named(const char* name, Variable& variable) {
+  name_variable(name, (const void*)&variable, sizeof(Variable),
+                sizeof(std::remove_all_extents_t<Variable>));
+  return true;
 }
 
 }  // namespace gpulab::emulator

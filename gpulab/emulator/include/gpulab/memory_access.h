@@ -8,7 +8,7 @@ namespace gpulab::emulator {
 
 // Replaces *address with change(*address) and returns the old value.
 template <typename Value, typename Change>
-Value atomically(Value* address, Change change) {
+Value atomically(Value* address, Change change, Atomic kind = Atomic::arithmetic) {
   Value old;
   auto step = [&](Value& value) {
     old = value;
@@ -17,7 +17,7 @@ Value atomically(Value* address, Change change) {
   auto update = [](void* value, void* context) {
     (*static_cast<decltype(step)*>(context))(*static_cast<Value*>(value));
   };
-  atomic_update(address, sizeof(Value), update, &step);
+  atomic_update(address, sizeof(Value), kind, update, &step);
   return old;
 }
 
@@ -29,17 +29,25 @@ Value atomically(Value* address, Change change) {
   }                                                                                           \
   inline Value name##_block(Value* address, Value value) { return name(address, value); }
 
-#define GPULAB_INTEGER_ATOMICS(Value)                                                              \
-  GPULAB_ATOMIC(atomicAdd, Value, old + value)                                                     \
-  GPULAB_ATOMIC(atomicExch, Value, value)                                                          \
-  GPULAB_ATOMIC(atomicMin, Value, min(old, value))                                                 \
-  GPULAB_ATOMIC(atomicMax, Value, max(old, value))                                                 \
-  GPULAB_ATOMIC(atomicAnd, Value, old& value)                                                      \
-  GPULAB_ATOMIC(atomicOr, Value, old | value)                                                      \
-  GPULAB_ATOMIC(atomicXor, Value, old ^ value)                                                     \
-  inline Value atomicCAS(Value* address, Value expected, Value value) {                            \
-    return gpulab::emulator::atomically(address,                                                   \
-                                        [=](Value old) { return old == expected ? value : old; }); \
+#define GPULAB_EXCHANGE(Value)                                                      \
+  inline Value atomicExch(Value* address, Value value) {                            \
+    return gpulab::emulator::atomically(                                            \
+        address, [=](Value) { return value; }, gpulab::emulator::Atomic::exchange); \
+  }                                                                                 \
+  inline Value atomicExch_block(Value* address, Value value) { return atomicExch(address, value); }
+
+#define GPULAB_INTEGER_ATOMICS(Value)                                      \
+  GPULAB_ATOMIC(atomicAdd, Value, old + value)                             \
+  GPULAB_EXCHANGE(Value)                                                   \
+  GPULAB_ATOMIC(atomicMin, Value, min(old, value))                         \
+  GPULAB_ATOMIC(atomicMax, Value, max(old, value))                         \
+  GPULAB_ATOMIC(atomicAnd, Value, old& value)                              \
+  GPULAB_ATOMIC(atomicOr, Value, old | value)                              \
+  GPULAB_ATOMIC(atomicXor, Value, old ^ value)                             \
+  inline Value atomicCAS(Value* address, Value expected, Value value) {    \
+    return gpulab::emulator::atomically(                                   \
+        address, [=](Value old) { return old == expected ? value : old; }, \
+        gpulab::emulator::Atomic::compare_and_swap);                       \
   }
 GPULAB_INTEGER_ATOMICS(int)
 GPULAB_INTEGER_ATOMICS(unsigned)
@@ -54,7 +62,8 @@ GPULAB_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
 GPULAB_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
 GPULAB_ATOMIC(atomicAdd, float, old + value)
 GPULAB_ATOMIC(atomicAdd, double, old + value)
-GPULAB_ATOMIC(atomicExch, float, value)
+GPULAB_EXCHANGE(float)
+#undef GPULAB_EXCHANGE
 
 #define GPULAB_HINTED_LOAD(name)     \
   template <typename Value>          \

@@ -33,11 +33,18 @@ struct Launch {
 void run_grid(const Launch& launch);
 
 // Each is called once for a declaration. The address serves every block, one after another.
-void* allocate_shared(const char* name, size_t bytes, size_t element_bytes);
+void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size_t row_length);
 void* dynamic_shared();
+void ignore_last_branch();  // Only the first thread makes those calls, but that is no divergence.
+
+// These let findings use the source's own names.
+void name_dynamic_shared(const char* name, size_t element_bytes);
+void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes);
 
 // Waits for the block and returns how many of its threads passed a true predicate.
 int block_barrier(int line, bool predicate);
+void warp_barrier(unsigned mask);
+void fence(bool whole_device);
 
 enum class Shuffle { index, up, down, butterfly };
 uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int width);
@@ -46,8 +53,9 @@ unsigned match(unsigned mask, uint64_t bits);
 unsigned active_lanes(int line);
 
 // Runs `update` on a copy of the value, with no other thread in between, and stores the result.
-void atomic_update(void* address, size_t bytes, void (*update)(void* value, void* context),
-                   void* context);
+enum class Atomic { arithmetic, exchange, compare_and_swap };
+void atomic_update(void* address, size_t bytes, Atomic kind,
+                   void (*update)(void* value, void* context), void* context);
 
 void* checked_move(void* to, const void* from, size_t bytes);
 void* checked_fill(void* to, int value, size_t bytes);

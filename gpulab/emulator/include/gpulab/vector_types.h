@@ -1,35 +1,64 @@
 // float4 and its relatives, with the sizes and alignments that they have on a GPU.
 #pragma once
 
-// GCC does not instrument `memory = function()` for a struct. This overload takes that case and
-// makes it an ordinary copy. It is a template, so the type stays trivially copyable.
-#define GPULAB_VISIBLE_ASSIGNMENT(Type)   \
-  Type& operator=(const Type&) = default; \
-  template <typename = void>              \
-  Type& operator=(Type&& value) {         \
-    return *this = value;                 \
+#include <initializer_list>
+
+// GCC instruments neither `function(memory)` nor `memory = function()` for a struct. These
+// overloads take those cases and make them ordinary copies. They are templates, so the type stays
+// trivially copyable.
+#define GPULAB_VISIBLE_COPIES(Type)                  \
+  Type() = default;                                  \
+  explicit Type(const Type&) = default;              \
+  template <typename = void>                         \
+  constexpr Type(const Type& value) : Type(value) {} \
+  Type& operator=(const Type&) = default;            \
+  template <typename = void>                         \
+  Type& operator=(Type&& value) {                    \
+    return *this = value;                            \
   }
 
-#define GPULAB_VECTORS(name, Element)                                                  \
-  struct name##1 {                                                                     \
-    Element x;                                                                         \
-    GPULAB_VISIBLE_ASSIGNMENT(name##1)                                                 \
-  };                                                                                   \
-  struct alignas(2 * sizeof(Element)) name##2 {                                        \
-    Element x, y;                                                                      \
-    GPULAB_VISIBLE_ASSIGNMENT(name##2)                                                 \
-  };                                                                                   \
-  struct name##3 {                                                                     \
-    Element x, y, z;                                                                   \
-    GPULAB_VISIBLE_ASSIGNMENT(name##3)                                                 \
-  };                                                                                   \
-  struct alignas(sizeof(Element) < 4 ? 4 * sizeof(Element) : 16) name##4 {             \
-    Element x, y, z, w;                                                                \
-    GPULAB_VISIBLE_ASSIGNMENT(name##4)                                                 \
-  };                                                                                   \
-  inline name##1 make_##name##1(Element x) { return {x}; }                             \
-  inline name##2 make_##name##2(Element x, Element y) { return {x, y}; }               \
-  inline name##3 make_##name##3(Element x, Element y, Element z) { return {x, y, z}; } \
+namespace gpulab::emulator {
+
+__attribute__((visibility("default"))) void refuse_missing_braces();
+
+template <typename Element>
+constexpr Element item(std::initializer_list<Element> items, unsigned index) {
+  return index < items.size() ? items.begin()[index] : 0;
+}
+
+}  // namespace gpulab::emulator
+
+// With constructors a vector is no aggregate, so these stand in for initialising one with braces.
+// The second is for `float4 sums[8] = {0}`.
+#define GPULAB_VECTOR_BODY(Type, Element, ...)                          \
+  GPULAB_VISIBLE_COPIES(Type)                                           \
+  constexpr Type(std::initializer_list<Element> items) : __VA_ARGS__ {} \
+  constexpr Type(Element zero) : Type({0, 0}) {                         \
+    if (zero != 0) gpulab::emulator::refuse_missing_braces();           \
+  }
+#define GPULAB_PART(part, index) part(gpulab::emulator::item(items, index))
+
+#define GPULAB_VECTORS(name, Element)                                                             \
+  struct name##1 {                                                                                \
+    Element x;                                                                                    \
+    GPULAB_VECTOR_BODY(name##1, Element, GPULAB_PART(x, 0))                                       \
+  };                                                                                              \
+  struct alignas(2 * sizeof(Element)) name##2 {                                                   \
+    Element x, y;                                                                                 \
+    GPULAB_VECTOR_BODY(name##2, Element, GPULAB_PART(x, 0), GPULAB_PART(y, 1))                    \
+  };                                                                                              \
+  struct name##3 {                                                                                \
+    Element x, y, z;                                                                              \
+    GPULAB_VECTOR_BODY(name##3, Element, GPULAB_PART(x, 0), GPULAB_PART(y, 1), GPULAB_PART(z, 2)) \
+  };                                                                                              \
+  struct alignas(sizeof(Element) < 4 ? 4 * sizeof(Element) : 16) name##4 {                        \
+    Element x, y, z, w;                                                                           \
+    GPULAB_VECTOR_BODY(name##4, Element, GPULAB_PART(x, 0), GPULAB_PART(y, 1), GPULAB_PART(z, 2), \
+                       GPULAB_PART(w, 3))                                                         \
+  };                                                                                              \
+  inline name##1 make_##name##1(Element x) { return {x}; }                                        \
+  inline name##2 make_##name##2(Element x, Element y) { return {x, y}; }                          \
+  inline name##3 make_##name##3(Element x, Element y, Element z) { return {x, y, z}; }            \
   inline name##4 make_##name##4(Element x, Element y, Element z, Element w) { return {x, y, z, w}; }
 
 GPULAB_VECTORS(char, signed char)
@@ -45,6 +74,8 @@ GPULAB_VECTORS(ulonglong, unsigned long long)
 GPULAB_VECTORS(float, float)
 GPULAB_VECTORS(double, double)
 #undef GPULAB_VECTORS
+#undef GPULAB_VECTOR_BODY
+#undef GPULAB_PART
 
 struct dim3 {
   unsigned x, y, z;

@@ -1,0 +1,102 @@
+// What one request of a warp costs: 32-byte sectors of global memory, or wavefronts of shared.
+#include <algorithm>
+
+#include "trace.h"
+
+namespace gpulab::emulator::trace {
+namespace {
+
+constexpr unsigned sector_bytes = 32, bank_bytes = 4, bank_count = 32, widest_access = 16;
+
+struct Price {
+  unsigned cost, least_cost, useful_bytes;
+};
+
+struct Addresses {
+  uintptr_t values[warpSize];
+  int count = 0;
+
+  // The distinct addresses of these lanes, in units of `unit` bytes and in order.
+  Addresses(const uintptr_t of_lane[], unsigned lanes, unsigned unit) {
+    for_each_lane(lanes, [&](int lane) { values[count++] = of_lane[lane] / unit; });
+    std::sort(values, values + count);
+    count = std::unique(values, values + count) - values;
+  }
+};
+
+Price global_price(const uintptr_t addresses[], unsigned lanes, unsigned bytes) {
+  const unsigned useful = Addresses(addresses, lanes, 1).count * bytes;
+  const unsigned sectors = Addresses(addresses, lanes, sector_bytes).count;
+  return {sectors, (useful + sector_bytes - 1) / sector_bytes, useful};
+}
+
+bool pairs_agree(const uintptr_t addresses[], unsigned lanes, int distance) {
+  bool agree = true;
+  for_each_lane(lanes, [&](int lane) {
+    const int partner = lane ^ distance;
+    agree &= !(lanes >> partner & 1) || addresses[lane] == addresses[partner];
+  });
+  return agree;
+}
+
+// A wavefront serves one word of each bank, and carries 128 bytes. So wide accesses go half or a
+// quarter of a warp at a time, and loads twice that when the lanes ask in pairs for the same.
+Price shared_price(const uintptr_t addresses[], unsigned lanes, unsigned bytes, Access access) {
+  unsigned width = bank_count * bank_bytes / std::max(bytes, bank_bytes);
+  if (width < warpSize && access == Access::read &&
+      (pairs_agree(addresses, lanes, 1) || pairs_agree(addresses, lanes, 2))) {
+    width *= 2;
+  }
+  Price price{0, 0, Addresses(addresses, lanes, 1).count * bytes};
+  for (unsigned first = 0; first < warpSize; first += width) {
+    // An aligned access fills neighbouring banks, so its first word decides its conflicts.
+    const Addresses words(addresses, lanes & whole_warp >> (warpSize - width) << first, bank_bytes);
+    unsigned in_bank[bank_count] = {};
+    for (int i = 0; i < words.count; ++i) ++in_bank[words.values[i] % bank_count];
+    price.cost += *std::max_element(in_bank, in_bank + bank_count);
+    price.least_cost += words.count > 0;
+  }
+  return price;
+}
+
+}  // namespace
+
+void charge(unsigned site_number, unsigned warp, unsigned lanes, const Touch touches[warpSize]) {
+  Site& site = sites[site_number];
+  Request request{unsigned(launches.size() - 1), block_number, warp, site_number, 0, 0, lanes};
+  if (site.manner == Manner::matrix) return keep_request(request, touches);
+
+  // A struct or a memcpy moves in the widest pieces that all its addresses allow.
+  uintptr_t starts[warpSize], low_bits = widest_access;
+  unsigned longest = 0;
+  for_each_lane(lanes, [&](int lane) {
+    const TracedBuffer& buffer = traced_buffer(touches[lane].buffer);
+    // A __device__ variable lies wherever the host's linker put it, and counts as aligned.
+    const uintptr_t begin = buffer.space == Space::variable ? buffer.begin << 8 : buffer.begin;
+    starts[lane] = begin + touches[lane].offset;
+    low_bits |= starts[lane] | touches[lane].bytes;
+    longest = std::max<unsigned>(longest, touches[lane].bytes);
+  });
+  const unsigned bytes = low_bits & -low_bits;
+
+  for (unsigned done = 0; done < longest; done += bytes) {
+    Touch pieces[warpSize];
+    uintptr_t addresses[warpSize];
+    request.lanes = 0;
+    for_each_lane(lanes, [&](int lane) {
+      request.lanes |= unsigned(done < touches[lane].bytes) << lane;
+      pieces[lane] = {touches[lane].offset + done, touches[lane].buffer, uint16_t(bytes)};
+      addresses[lane] = starts[lane] + done;
+    });
+    const Price price = site.work == Work::shared
+                            ? shared_price(addresses, request.lanes, bytes, site.access)
+                            : global_price(addresses, request.lanes, bytes);
+    ++site.requests;
+    site.cost += request.cost = price.cost;
+    site.least_cost += request.least_cost = price.least_cost;
+    site.useful_bytes += price.useful_bytes;
+    keep_request(request, pieces);
+  }
+}
+
+}  // namespace gpulab::emulator::trace

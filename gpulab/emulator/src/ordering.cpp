@@ -1,0 +1,138 @@
+// Barriers order a block, and __syncwarp orders the lanes that meet. A fence publishes what its
+// thread has done or waited for, to every thread that later makes an atomic or volatile read.
+#include "ordering.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace gpulab::emulator::trace {
+namespace {
+
+constexpr unsigned latest_time = (1 << 22) - 1;
+
+struct Fence {
+  unsigned time, barrier_time, warp_time;
+};
+
+struct Clock {
+  unsigned received;  // When it last looked for a signal, or heard from a thread that did.
+  std::vector<Fence> fences;
+};
+
+unsigned now, barrier_time, warp_times[warpSize];
+std::vector<Clock> clocks;
+std::vector<unsigned> fenced_threads;
+// For meetings of part of a warp: until when each thread has waited for each lane.
+std::vector<std::array<unsigned, warpSize>> lane_times;
+// For later blocks: until when each thread's accesses are published to the whole device.
+std::unordered_map<unsigned, unsigned> published;
+
+unsigned tick() {
+  if (now == latest_time) {
+    fault("endless-loop", "has synchronised %u times in one block, and is still running", now);
+  }
+  return ++now;
+}
+
+// Until when the accesses of thread `of` came before a fence of thread `by`.
+unsigned covered(const Fence& fence, unsigned by, unsigned of) {
+  if (of == by) return fence.time;
+  return std::max(fence.barrier_time, of / warpSize == by / warpSize ? fence.warp_time : 0);
+}
+
+bool was_signalled(unsigned thread, unsigned time) {
+  const unsigned received = clocks[acting_thread].received;
+  return std::any_of(fenced_threads.begin(), fenced_threads.end(), [&](unsigned by) {
+    const std::vector<Fence>& fences = clocks[by].fences;
+    const auto after = std::partition_point(
+        fences.begin(), fences.end(), [=](const Fence& each) { return each.time <= received; });
+    return after != fences.begin() && time < covered(after[-1], by, thread);
+  });
+}
+
+}  // namespace
+
+void reset_clocks() {
+  if (block_number == 0) published.clear();
+  now = 1;
+  barrier_time = 0;
+  std::fill_n(warp_times, warpSize, 0);
+  clocks.assign(block_size, {});
+  fenced_threads.clear();
+  lane_times.clear();
+}
+
+// Whoever receives a signal has seen the signal itself too, so that is dated before its fence.
+Stamp stamp_here(unsigned site, bool is_signal) {
+  const unsigned time = is_signal ? clocks[acting_thread].fences.back().time - 1 : now;
+  return {witness_here(site).thread, site, time};
+}
+
+bool is_ordered(Stamp earlier) {
+  const unsigned thread = earlier.thread - block_number * block_size;
+  if (thread == acting_thread) return true;
+  if (thread >= block_size) {
+    if (!clocks[acting_thread].received) return false;
+    const auto found = published.find(earlier.thread);
+    return found != published.end() && earlier.time < found->second;
+  }
+  if (earlier.time < barrier_time) return true;
+  if (thread / warpSize == acting_thread / warpSize) {
+    if (earlier.time < warp_times[thread / warpSize]) return true;
+    if (!lane_times.empty() && earlier.time < lane_times[acting_thread][thread % warpSize]) {
+      return true;
+    }
+  }
+  return !fenced_threads.empty() && was_signalled(thread, earlier.time);
+}
+
+bool is_same_warp(Stamp a, Stamp b) {
+  const unsigned first_in_block = block_number * block_size;
+  return (a.thread - first_in_block) / warpSize == (b.thread - first_in_block) / warpSize;
+}
+
+bool has_fenced() { return !clocks[acting_thread].fences.empty(); }
+
+void receive_signal() { clocks[acting_thread].received = now; }
+
+void order_block() {
+  barrier_time = tick();
+  unsigned received = 0;
+  for (const Clock& clock : clocks) received = std::max(received, clock.received);
+  for (Clock& clock : clocks) clock.received = received;
+}
+
+void order_lanes(unsigned lanes, unsigned alive) {
+  const unsigned first = acting_thread / warpSize * warpSize, time = tick();
+  unsigned received = 0;
+  for_each_lane(lanes,
+                [&](int lane) { received = std::max(received, clocks[first + lane].received); });
+  for_each_lane(lanes, [&](int lane) { clocks[first + lane].received = received; });
+  if (lanes == alive) {
+    warp_times[first / warpSize] = time;
+    return;
+  }
+  lane_times.resize(block_size);
+  std::array<unsigned, warpSize> joined = {};
+  for_each_lane(lanes, [&](int lane) {
+    for (int i = 0; i < warpSize; ++i) joined[i] = std::max(joined[i], lane_times[first + lane][i]);
+    joined[lane] = time;
+  });
+  for_each_lane(lanes, [&](int lane) { lane_times[first + lane] = joined; });
+}
+
+void order_fence(bool whole_device) {
+  const Fence fence{tick(), barrier_time, warp_times[acting_thread / warpSize]};
+  if (!has_fenced()) fenced_threads.push_back(acting_thread);
+  clocks[acting_thread].fences.push_back(fence);
+  if (!whole_device) return;
+  for (unsigned thread = 0; thread < block_size; ++thread) {
+    if (const unsigned time = covered(fence, acting_thread, thread)) {
+      unsigned& until = published[block_number * block_size + thread];
+      until = std::max(until, time);
+    }
+  }
+}
+
+}  // namespace gpulab::emulator::trace

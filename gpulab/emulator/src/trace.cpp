@@ -1,0 +1,210 @@
+// The tables of a trace: where things happened, what was found, and the requests to draw.
+#include "trace.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+
+namespace gpulab::emulator::trace {
+namespace {
+
+constexpr size_t most_sites = 1 << 16;
+constexpr size_t most_touches_in_a_launch = 1 << 20, most_touches = 1 << 22;
+constexpr int most_lost_threads = 1000;
+
+std::unordered_map<uint64_t, unsigned> site_numbers;
+std::map<std::tuple<std::string_view, unsigned, unsigned>, size_t> finding_numbers;
+std::vector<Fault> findings;
+std::vector<Request> requests;
+std::vector<Touch> kept_touches;
+size_t touches_before_launch;
+unsigned launch_serial;  // Never reset, so that no buffer looks registered from an earlier trace.
+int lost_threads;
+
+unsigned number_of(Work work, Access access, Manner manner, void* const* frames, int count) {
+  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
+  for (int i = 0; i < count; ++i) {
+    hash = (hash * 0x9e3779b97f4a7c15 + uintptr_t(frames[i])) ^ hash >> 29;
+  }
+  unsigned& number = site_numbers[hash];
+  if (number) return number;
+  if (sites.size() == most_sites) {
+    fault("limit", "a trace tells at most %zu call paths apart: use less recursion", most_sites);
+  }
+  Site& site = sites.emplace_back(Site{work, access, manner, count});
+  std::copy_n(frames, count, site.frames);
+  return number = sites.size() - 1;
+}
+
+uint3 position(unsigned number, dim3 size) {
+  return {number % size.x, number / size.x % size.y, number / size.x / size.y};
+}
+
+Actor actor_of(Witness witness) {
+  const Site& site = sites[witness.site];
+  Actor actor{true, position(witness.thread / block_size, gridDim),
+              position(witness.thread % block_size, blockDim), site.access, site.frame_count};
+  std::copy_n(site.frames, site.frame_count, actor.frames);
+  return actor;
+}
+
+template <typename... Tables>
+void release_memory(Tables&... tables) {
+  ((tables = Tables()), ...);
+}
+
+}  // namespace
+
+void begin_launch(const Launch& launch) {
+  ++launch_serial;
+  launches.push_back({launch.grid, launch.block, unsigned(traced_buffers.size())});
+  block_size = launch.block.x * launch.block.y * launch.block.z;
+  block_number = 0;
+  kernel_address = uintptr_t(launch.run_thread);
+  touches_before_launch = kept_touches.size();
+  reset_shadows();
+}
+
+void begin_block() {
+  block_is_damaged = false;
+  reset_clocks();
+  if (level == Level::counters) reset_logs();
+}
+
+void end_block() {
+  report_unwritten_reads();
+  if (level == Level::counters) {
+    for (unsigned warp = 0; warp * warpSize < block_size; ++warp) replay_warp(warp);
+  }
+  ++block_number;
+}
+
+// Follows the frame pointers, so that an access in a helper can be charged to the line that
+// called it. A frame holds its caller's frame, and then the address to return to.
+__attribute__((noinline)) unsigned site_here(Work work, Access access, Manner manner) {
+  void* frames[std::extent_v<decltype(Site::frames)>];
+  size_t count = 0;
+  for (auto* frame = static_cast<void**>(__builtin_frame_address(0));
+       count < std::size(frames) && frame < current_fiber->outermost_frame &&
+       current_stack.holds(frame, 2 * sizeof(void*));
+       frame = static_cast<void**>(frame[0])) {
+    frames[count++] = frame[1];
+  }
+  return number_of(work, access, manner, frames, count);
+}
+
+// A branch stands just before the callback that opens the first of its targets. Clang gives some
+// branches no line, and then the target's serves.
+unsigned branch_site(char* target) {
+  constexpr int call_bytes = 5;  // On x86-64, and one more than on Arm, which does as well.
+  void* const frames[] = {target - call_bytes, target};
+  return number_of(Work::branch, Access::read, Manner::plain, frames, std::size(frames));
+}
+
+void enter(Buffer& buffer) {
+  if (buffer.launch_serial != launch_serial) {
+    buffer.launch_serial = launch_serial;
+    buffer.number_in_launch = traced_buffers.size() - launches.back().first_buffer;
+    if (buffer.number_in_launch > UINT16_MAX) {
+      fault("limit", "a traced launch uses at most %d buffers: use a smaller input", UINT16_MAX);
+    }
+    TracedBuffer& row = traced_buffers.emplace_back(
+        TracedBuffer{"", buffer.contents.begin, buffer.contents.bytes, buffer.element_bytes,
+                     buffer.row_length, buffer.space});
+    snprintf(row.name, sizeof(row.name), "%s", buffer.name.c_str());
+  } else if (buffer.space == Space::shared) {
+    forget_shared(buffer.number_in_launch);
+  }
+}
+
+void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner) {
+  const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
+  const unsigned site = site_here(work, access, manner);
+  constexpr size_t longest_touch = 1 << 15;  // Only memcpy and memset go beyond it.
+  const size_t start = uintptr_t(address) - buffer.contents.begin;
+  for (size_t done = 0; done < bytes; done += longest_touch) {
+    const Touch touch{uint32_t(start + done), uint16_t(buffer.number_in_launch),
+                      uint16_t(std::min(bytes - done, longest_touch))};
+    check_order(touch, site);
+    if (level == Level::counters) log_access(touch, site);
+  }
+}
+
+void keep_request(Request request, const Touch touches[warpSize]) {
+  if (kept_touches.size() >=
+      std::min(most_touches, touches_before_launch + most_touches_in_a_launch)) {
+    launches.back().is_cut_short = true;
+    return;
+  }
+  request.first_touch = kept_touches.size();
+  requests.push_back(request);
+  for_each_lane(request.lanes, [&](int lane) { kept_touches.push_back(touches[lane]); });
+}
+
+void count_product() {
+  if (level != Level::counters) return;
+  const unsigned site = site_here(Work::product);
+  ++sites[site].requests;
+}
+
+Witness witness_here(unsigned site) { return {block_number * block_size + acting_thread, site}; }
+
+Fault* note(const char* kind, Witness first, Witness second) {
+  const auto [entry, is_new] =
+      finding_numbers.try_emplace({kind, first.site, second.site}, findings.size());
+  if (!is_new) {
+    ++findings[entry->second].count;
+    return nullptr;
+  }
+  Fault& finding = findings.emplace_back();
+  snprintf(finding.kind, sizeof(finding.kind), "%s", kind);
+  finding.launch = launches.size() - 1;
+  finding.actors[0] = actor_of(first);
+  if (second.site) finding.actors[1] = actor_of(second);
+  return &finding;
+}
+
+bool survive(const Fault& fault) {
+  const std::string_view kind = fault.kind;
+  const bool is_echo = side == Side::device && block_is_damaged && lost_threads &&
+                       (kind == "missing-lanes" || kind == "endless-loop");
+  if (is_echo) return false;
+  findings.emplace_back(fault).launch = launches.size() - 1;
+  block_is_damaged = has_faulted = true;
+  const bool concerns_one_thread = kind == "out-of-bounds" || kind == "misaligned" ||
+                                   kind == "division-by-zero" || kind == "assertion";
+  return side == Side::device && concerns_one_thread && ++lost_threads < most_lost_threads;
+}
+
+// Sets how much the following calls record, and drops what earlier ones did.
+GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
+  level = new_level;
+  lost_threads = 0;
+  has_faulted = false;
+  block_size = 0;
+  reset_shadows();
+  reset_logs();
+  release_memory(sites, site_numbers, findings, finding_numbers, launches, traced_buffers, requests,
+                 kept_touches);
+  sites.emplace_back();
+}
+
+#define GPULAB_TABLE(name, table)                                 \
+  GPULAB_EXPORT const void* gpulab_traced_##name(size_t* bytes) { \
+    *bytes = table.size() * sizeof(table[0]);                     \
+    return table.data();                                          \
+  }
+GPULAB_TABLE(sites, sites)
+GPULAB_TABLE(findings, findings)
+GPULAB_TABLE(launches, launches)
+GPULAB_TABLE(buffers, traced_buffers)
+GPULAB_TABLE(requests, requests)
+GPULAB_TABLE(touches, kept_touches)
+
+}  // namespace gpulab::emulator::trace

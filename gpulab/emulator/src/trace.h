@@ -1,0 +1,106 @@
+// The tracer. While it is on, the scheduler and the access checks report to it:
+//   ordering.cpp  knows which accesses are ordered by barriers and the like
+//   races.cpp     finds the pairs that are not
+//   replay.cpp    puts the lanes of a warp back in step, to form the requests that a GPU would make
+//   costs.cpp     prices one request in sectors or wavefronts
+//   trace.cpp     keeps the tables that Python reads; ../tables.py mirrors their rows
+#pragma once
+
+#include <vector>
+
+#include "buffers.h"
+
+namespace gpulab::emulator::trace {
+
+enum class Work : int { global, shared, barrier, product, branch };
+
+// One call path to an operation, with what it has cost so far. Row 0 stands for "none".
+struct Site {
+  Work work;
+  Access access;
+  Manner manner;
+  int frame_count;
+  void* frames[20];
+  long requests, cost, least_cost, useful_bytes;
+};
+
+struct TracedLaunch {
+  dim3 grid, block;
+  unsigned first_buffer;
+  unsigned is_cut_short;  // Some of its requests are counted but not kept.
+};
+
+struct TracedBuffer {
+  char name[64];
+  uintptr_t begin;
+  size_t bytes, element_bytes, row_length;
+  Space space;
+};
+
+// What one lane asks for. `buffer` counts from its launch's first.
+struct Touch {
+  uint32_t offset;
+  uint16_t buffer, bytes;
+};
+
+struct Request {
+  uint32_t launch, block, warp, site, cost, least_cost;
+  uint32_t lanes, first_touch;  // One touch for each set bit, in order.
+};
+
+inline std::vector<Site> sites;
+inline std::vector<TracedLaunch> launches;
+inline std::vector<TracedBuffer> traced_buffers;
+
+inline uintptr_t kernel_address;
+inline unsigned block_number, block_size, acting_thread;
+inline bool block_is_damaged;  // What goes wrong after a fault is likely to be its echo.
+
+inline const TracedBuffer& traced_buffer(unsigned in_launch) {
+  return traced_buffers[launches.back().first_buffer + in_launch];
+}
+
+// trace.cpp
+void begin_launch(const Launch& launch);
+void begin_block();
+void end_block();
+unsigned site_here(Work work, Access access = Access::read, Manner manner = Manner::plain);
+unsigned branch_site(char* target);
+void keep_request(Request request, const Touch touches[warpSize]);
+void count_product();
+
+// A thread of the launch, numbered through all its blocks, at a site.
+struct Witness {
+  unsigned thread, site;
+};
+Witness witness_here(unsigned site);
+// Counts a finding. Returns it to be filled in if it is the first of its kind at these sites.
+Fault* note(const char* kind, Witness first, Witness second = {});
+// Keeps a fault that ends a thread or the call. Returns whether the other threads should go on.
+bool survive(const Fault& fault);
+inline bool has_faulted;  // A plain call would have been stopped by now.
+
+// ordering.cpp
+void reset_clocks();
+void order_block();
+void order_lanes(unsigned lanes, unsigned alive);
+void order_fence(bool whole_device);
+
+// races.cpp
+void reset_shadows();
+void forget_shared(unsigned buffer);
+void check_order(Touch touch, unsigned site);
+void report_unwritten_reads();
+
+// replay.cpp
+void reset_logs();
+void log_step(void* address, void* frame);
+void log_access(Touch touch, unsigned site);
+void log_return();
+void ignore_branch_to_caller();
+void replay_warp(unsigned warp);
+
+// costs.cpp
+void charge(unsigned site, unsigned warp, unsigned lanes, const Touch touches[warpSize]);
+
+}  // namespace gpulab::emulator::trace

@@ -1,0 +1,125 @@
+"""Mirrors the structures in src/internal.h and src/trace.h, which explain their fields."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+from collections.abc import Sequence
+from ctypes import c_char, c_int, c_long, c_size_t, c_uint, c_void_p
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Level = enum.IntEnum("Level", "OFF FINDINGS COUNTERS", start=0)
+Access = enum.IntEnum("Access", "READ WRITE ATOMIC", start=0)
+Manner = enum.IntEnum("Manner", "PLAIN VOLATILE EXCHANGE COMPARE_AND_SWAP MATRIX", start=0)
+Work = enum.IntEnum("Work", "GLOBAL SHARED BARRIER PRODUCT BRANCH", start=0)
+Space = enum.IntEnum("Space", "GLOBAL MANAGED SHARED VARIABLE", start=0)
+
+WARP_SIZE = 32
+SECTOR_BYTES = 32
+BANK_BYTES, BANK_COUNT = 4, 32
+
+
+class Actor(ctypes.Structure):
+    _fields_ = (
+        ("is_thread", c_int),
+        ("block", c_uint * 3),
+        ("thread", c_uint * 3),
+        ("access", c_int),
+        ("frame_count", c_int),
+        ("frames", c_void_p * 32),
+    )
+
+
+class Fault(ctypes.Structure):
+    _fields_ = (
+        ("kind", c_char * 32),
+        ("message", c_char * 512),
+        ("buffer", c_char * 64),
+        ("space", c_int),
+        ("index", c_long),
+        ("column", c_int),
+        ("is_warning", c_int),
+        ("launch", c_int),
+        ("count", c_long),
+        ("actors", Actor * 2),
+    )
+
+
+class Site(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int) for name in ("work", "access", "manner", "frame_count")),
+        ("frames", c_void_p * 20),
+        *((name, c_long) for name in ("requests", "cost", "least_cost", "useful_bytes")),
+    )
+
+
+class Launch(ctypes.Structure):
+    _fields_ = (
+        ("grid", c_uint * 3),
+        ("block", c_uint * 3),
+        ("first_buffer", c_uint),
+        ("is_cut_short", c_uint),
+    )
+
+
+class Buffer(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char * 64),
+        *((name, c_size_t) for name in ("begin", "bytes", "element_bytes", "row_length")),
+        ("space", c_int),
+    )
+
+
+_TOUCH = np.dtype([("offset", "u4"), ("buffer", "u2"), ("bytes", "u2")])
+_REQUEST = np.dtype(
+    [
+        (name, "u4")
+        for name in (
+            "launch",
+            "block",
+            "warp",
+            "site",
+            "cost",
+            "least_cost",
+            "lanes",
+            "first_touch",
+        )
+    ]
+)
+
+
+def frames_of(row: Actor | Site) -> list[int]:
+    return [address or 0 for address in row.frames[: row.frame_count]]
+
+
+@dataclass(frozen=True)
+class Tables:
+    sites: Sequence[Site]
+    faults: Sequence[Fault]
+    launches: Sequence[Launch]
+    buffers: Sequence[Buffer]
+    requests: NDArray[np.void]
+    touches: NDArray[np.void]
+
+    @classmethod
+    def copied_from(cls, runtime: ctypes.CDLL) -> Tables:
+        def copy(name: str) -> bytes:
+            find, size = getattr(runtime, f"gpulab_traced_{name}"), c_size_t()
+            find.restype = c_void_p
+            return ctypes.string_at(find(ctypes.byref(size)), size.value)
+
+        def rows(name: str, row: type[ctypes.Structure]) -> list:  # type: ignore[type-arg]
+            data = copy(name)
+            return list((row * (len(data) // ctypes.sizeof(row))).from_buffer_copy(data))
+
+        return cls(
+            rows("sites", Site),
+            rows("findings", Fault),
+            rows("launches", Launch),
+            rows("buffers", Buffer),
+            np.frombuffer(copy("requests"), _REQUEST),
+            np.frombuffer(copy("touches"), _TOUCH),
+        )

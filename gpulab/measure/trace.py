@@ -1,0 +1,90 @@
+"""`trace`: what goes wrong in a kernel, and what each of its lines costs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from gpulab.emulator import counters
+from gpulab.emulator.findings import Finding
+from gpulab.emulator.tables import Level
+from gpulab.lessons.problem import Problem
+from gpulab.measure import harness
+from gpulab.measure.comparison import poisoned_output
+from gpulab.measure.listing import Listing
+from gpulab.measure.tables import PlainText
+from gpulab.runtime.emulated import Traced
+from gpulab.runtime.module import functions_of, name_of, program_of, traced_call
+
+_MOST_ELEMENTS, _MOST_FLOPS = 2**24, 2**28
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Trace(PlainText):
+    """Shows itself as the source, with cost and findings beside each line."""
+
+    findings: list[Finding]
+    counters: Mapping[str, float]
+    counters_by_line: Mapping[int, Mapping[str, float]]
+    _title: str
+    _source: str
+    _traced: Traced
+    _tensors: Mapping[str, torch.Tensor]  # Only their shapes and strides, for pictures.
+
+    def __str__(self) -> str:
+        return self._listing().text()
+
+    def _repr_html_(self) -> str:
+        return self._listing().html()
+
+    def _listing(self) -> Listing:
+        return Listing(
+            self._title, self._source, self.findings, self.counters, self.counters_by_line
+        )
+
+
+def trace(kernel: harness.Kernel, /, *arguments: Any, **named: Any) -> Trace:
+    """Runs a host function on the emulator, and reports its faults and its memory traffic.
+
+    Give it the function's own arguments, as in `trace(module.launch, x, y, 3)`, or a small problem
+    and settings, as `check` takes them. Faults are reported as findings, and not raised.
+    """
+    if arguments and isinstance(arguments[0], Problem):
+        problem, *others = arguments
+        if others:
+            raise TypeError("after a problem, give settings by name, such as block_size=64")
+        if not is_traceable(problem):
+            raise ValueError(
+                f"a traced problem has at most {_MOST_ELEMENTS:,} inputs and {_MOST_FLOPS:,} "
+                "FLOPs: use a smaller input, such as problem.but(batch=1, size=32)"
+            )
+        harness.require_known_settings([kernel], problem, named)
+        function = harness.function_for(kernel, problem)
+        output, _ = poisoned_output(problem, torch.device("cpu"))
+        named = harness.arguments_for(function, problem, problem.inputs(), output, named)
+        arguments, title = (), f"Trace of {name_of(kernel)}: {problem}"
+    else:
+        functions = functions_of(kernel)
+        if len(functions) != 1:
+            names = ", ".join(each.__name__ for each in functions) or "none"
+            raise TypeError(f"say which host function to trace; {name_of(kernel)} has {names}")
+        function = functions[0]
+        title = f"Trace of {name_of(kernel)}.{function.__name__}"
+
+    traced, tensors = traced_call(function, arguments, named, Level.COUNTERS)
+    return Trace(
+        traced.findings,
+        *counters.count(traced.tables.sites, traced.symbols),
+        title,
+        program_of(function).source.text,
+        traced,
+        {name: tensor.detach().to("meta") for name, tensor in tensors.items()},
+    )
+
+
+def is_traceable(problem: Problem) -> bool:
+    return math.prod(problem.shape) <= _MOST_ELEMENTS and problem.flops <= _MOST_FLOPS
