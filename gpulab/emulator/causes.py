@@ -52,7 +52,8 @@ def of_race(pairs: Sequence[Sequence[Witness]], space: Space) -> str:
     if first.line == second.line and both_write and len(accesses) > 1:
         return "several threads update one value, so give each its own or use an atomic operation"
     if first.line == second.line and both_write:
-        return f"two threads work out the same index, so see how it depends on {_difference(*pairs[0])}"
+        suspect = _difference(*pairs[0])
+        return f"two threads work out the same index, so see how it depends on {suspect}"
     if first.block != second.block:
         return "blocks cannot wait for each other, so use a second buffer or a second launch"
     if first.line == second.line:

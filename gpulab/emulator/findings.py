@@ -92,6 +92,7 @@ def _read(fault: Fault, symbols: Symbols, compiled_text: str) -> Finding:
 
 def _fold(group: Sequence[tuple[Fault, Finding]]) -> Finding:
     fault, first = group[0]
+    cause: str | None
     if first.kind == "race":
         cause = causes.of_race([each._witnesses for _, each in group], Space(fault.space))
     elif first.kind == "out-of-bounds" and first.index is not None:

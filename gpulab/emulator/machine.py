@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpulab.emulator.tables import Fault, Level, Tables
@@ -23,6 +23,7 @@ class HostArray:
     size: int
     element_size: int
     offset_in_allocation: int
+    is_const: bool
 
 
 class Machine:
@@ -30,8 +31,9 @@ class Machine:
         # Global, because kernel libraries look the runtime's functions up when they are loaded.
         self._runtime = ctypes.CDLL(str(runtime_library), mode=ctypes.RTLD_GLOBAL)
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
-        self._runtime.gpulab_allocate.argtypes = (ctypes.c_char_p, size, size, size)
-        self._runtime.gpulab_allocate.restype = pointer
+        self._runtime.gpulab_copy_in.argtypes = (pointer, pointer, size, size, size, ctypes.c_bool)
+        self._runtime.gpulab_copy_in.restype = pointer
+        self._runtime.gpulab_copy_out.argtypes = (pointer, pointer, size)
         self._runtime.gpulab_release.argtypes = (pointer,)
         self._runtime.gpulab_emulate.argtypes = (pointer, ctypes.c_int, *[pointer] * 4)
         self.lock = threading.RLock()
@@ -45,17 +47,12 @@ class Machine:
         with self.lock, contextlib.ExitStack() as cleanup:
             buffers = []
             for span in _merge_overlaps(arrays):
-                address = self._allocate(span)
+                address = self._copy_in(span)
                 cleanup.callback(self._runtime.gpulab_release, address)
-                ctypes.memmove(address, span.address, span.size)
                 buffers.append((span, address))
             yield [_locate(array, buffers) for array in arrays]
             for span, address in buffers:
-                # A tensor over read-only memory must not be written, even with its own values.
-                if ctypes.string_at(address, span.size) != ctypes.string_at(
-                    span.address, span.size
-                ):
-                    ctypes.memmove(span.address, address, span.size)
+                self._runtime.gpulab_copy_out(span.address, address, span.size)
 
     def run(self, entry_point: object, function: int, *buffers: object) -> int | Fault:
         """Calls a kernel library's entry point. Returns its status, or what stopped it."""
@@ -76,10 +73,15 @@ class Machine:
             finally:
                 self._runtime.gpulab_set_trace(Level.OFF)
 
-    def _allocate(self, array: HostArray) -> int:
+    def _copy_in(self, array: HostArray) -> int:
         offset = array.offset_in_allocation % _ALLOCATION_ALIGNMENT
-        address: int | None = self._runtime.gpulab_allocate(
-            array.name.encode(), array.size, array.element_size, offset
+        address: int | None = self._runtime.gpulab_copy_in(
+            array.name.encode(),
+            array.address,
+            array.size,
+            array.element_size,
+            offset,
+            array.is_const,
         )
         if address is None:
             raise KernelError(
@@ -96,9 +98,7 @@ def _merge_overlaps(arrays: Sequence[HostArray]) -> list[HostArray]:
         if spans and array.address < spans[-1].address + spans[-1].size:
             last = spans.pop()
             size = max(last.size, array.address + array.size - last.address)
-            array = HostArray(
-                last.name, last.address, size, last.element_size, last.offset_in_allocation
-            )
+            array = replace(last, size=size, is_const=last.is_const and array.is_const)
         spans.append(array)
     return spans
 

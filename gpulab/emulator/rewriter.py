@@ -137,7 +137,9 @@ class _Rewriter:
             self._refuse(opening, "a launch reads kernel<<<grid, block>>>(arguments)")
             return
         parameters, arguments = self._forward_arguments(closing + 4, end)
-        self._prepend(start, f"::gpulab::emulator::configure([=]({parameters}) {{ ")
+        self._prepend(
+            start, f"::gpulab::emulator::configure([=]({parameters}) GPULAB_PASS_THROUGH {{ "
+        )
         self._erase(opening, opening + 3)
         self._prepend(opening, f"({arguments}); }}, ")
         self._erase(closing, closing + 3)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpulab.emulator.findings import Finding
+from gpulab.measure.tables import counted
 
 Counters = Mapping[str, float]
 
@@ -38,17 +39,19 @@ def costs_of(counters: Counters) -> Iterator[Cost]:
     for way in ("load", "store"):
         if requests := counters[f"global_{way}_requests"]:
             sectors, used = (counters[f"global_{way}_{each}"] for each in ("sectors", "efficiency"))
-            amounts = f"{_many(requests, 'request')}, {_many(sectors, 'sector')}, {used:.0%} used"
+            amounts = (
+                f"{counted(requests, 'request')}, {counted(sectors, 'sector')}, {used:.0%} used"
+            )
             yield Cost(f"global {way}: {amounts}", sectors, used)
     for way in ("load", "store"):
         if requests := counters[f"shared_{way}_requests"]:
             waves = counters[f"shared_{way}_wavefronts"]
             conflicts = counters[f"shared_{way}_bank_conflicts"]
-            amounts = f"{_many(requests, 'request')}, {_many(waves, 'wavefront')}"
-            amounts += f", {_many(conflicts, 'bank conflict')}" * bool(conflicts)
+            amounts = f"{counted(requests, 'request')}, {counted(waves, 'wavefront')}"
+            amounts += f", {counted(conflicts, 'bank conflict')}" * bool(conflicts)
             yield Cost(f"shared {way}: {amounts}", waves, 1 - conflicts / waves)
     yield from (
-        Cost(_many(counters[name], noun)) for name, noun in _EVENTS.items() if counters[name]
+        Cost(counted(counters[name], noun)) for name, noun in _EVENTS.items() if counters[name]
     )
 
 
@@ -95,7 +98,7 @@ class Listing:
         )
 
     def _verdict(self) -> str:
-        return f"{_many(len(self.findings), 'finding')}:" if self.findings else "✓ No findings."
+        return f"{counted(len(self.findings), 'finding')}:" if self.findings else "✓ No findings."
 
     def _costs_at(self, line: int) -> list[Cost]:
         return list(costs_of(self.by_line[line])) if line in self.by_line else []
@@ -134,11 +137,6 @@ def _bar(cost: Cost, most: float) -> str:
 
 def _mark(finding: Finding) -> str:
     return "⚠" if finding.is_warning else "✗"
-
-
-def _many(count: float, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
-    return f"{count:,.0f} {noun}{ending}"
 
 
 def _wrapped(text: str, indent: str) -> str:

@@ -78,3 +78,8 @@ def figure(value: float | None, unit: str = "") -> str:
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}"
+
+
+def counted(count: float, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{count:,.0f} {noun}{ending}"

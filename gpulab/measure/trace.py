@@ -41,6 +41,10 @@ class Trace(PlainText):
     def _repr_html_(self) -> str:
         return self._listing().html()
 
+    def _code_at(self, line: int | None) -> str:
+        """That line of the source, without its indentation and its comment."""
+        return self._source.split("\n")[line - 1].partition("//")[0].strip() if line else ""
+
     def _listing(self) -> Listing:
         return Listing(
             self._title, self._source, self.findings, self.counters, self.counters_by_line

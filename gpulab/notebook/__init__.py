@@ -1,9 +1,23 @@
 """What the lessons use beside `gpulab`'s own names: pictures, sentences and the running table."""
 
 from gpulab.measure.ladder import ladder
+from gpulab.notebook.footprint import draw_footprint
 from gpulab.notebook.grids import Grid, draw_grids
 from gpulab.notebook.images import show_images
+from gpulab.notebook.lanes import draw_lanes
+from gpulab.notebook.race import draw_race
 from gpulab.notebook.sentences import exercise, versus
 from gpulab.notebook.timeline import draw_timeline
 
-__all__ = ["Grid", "draw_grids", "draw_timeline", "exercise", "ladder", "show_images", "versus"]
+__all__ = [
+    "Grid",
+    "draw_footprint",
+    "draw_grids",
+    "draw_lanes",
+    "draw_race",
+    "draw_timeline",
+    "exercise",
+    "ladder",
+    "show_images",
+    "versus",
+]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +16,8 @@ from gpulab.measure.bench import leaderboards
 from gpulab.measure.harness import Kernel
 from gpulab.measure.leaderboard import Leaderboard
 from gpulab.notebook import plots
-from gpulab.notebook.picture import DPI, Picture
+from gpulab.notebook.picture import Picture
+from gpulab.notebook.sliding import SlidingPicture
 from gpulab.runtime.module import functions_of, parameters_of
 
 
@@ -37,7 +37,7 @@ def explore(
     return Explorer(harness.as_list(kernels), Sweep(problem, **sliders))
 
 
-class Explorer:
+class Explorer(SlidingPicture):
     """`sliders` holds the widgets by name, and `board` the leaderboard where they stand."""
 
     def __init__(self, kernels: Sequence[Kernel], sweep: Sweep) -> None:
@@ -47,25 +47,11 @@ class Explorer:
         self._kernels = kernels
         self._sweep = sweep
         self._boards: dict[tuple[Any, ...], Leaderboard] = {}
-        self.sliders = {name: self._make_slider(name) for name in sweep.sliders}
-
-        size = {"width": round(plots.WIDTH * DPI), "height": round(plots.HEIGHT * DPI)}
-        self._image = ipywidgets.Image(format="png", layout={"object_fit": "contain"}, **size)
-        self._remarks = ipywidgets.HTML()
-        controls = ipywidgets.HBox(list(self.sliders.values()), layout={"flex_flow": "row wrap"})
-        self._widget = ipywidgets.VBox([controls, self._image, self._remarks])
-        self._redraw()
-        for slider in self.sliders.values():
-            slider.observe(self._on_move, "value")
+        super().__init__({name: self._make_slider(name) for name in sweep.sliders})
 
     @property
     def board(self) -> Leaderboard:
         return self._measure([self._position()])[0]
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        """Viewers that cannot show widgets, such as GitHub's, fall back on the picture."""
-        still = {"image/png": self._picture.png, "text/plain": str(self._picture)}
-        return {**self._widget._repr_mimebundle_(), **still}
 
     def _make_slider(self, name: str) -> ipywidgets.SelectionSlider:
         values = self._sweep.sliders[name]
@@ -73,10 +59,6 @@ class Explorer:
         return ipywidgets.SelectionSlider(
             options=[(_label(value), value) for value in values],
             value=usual if usual in values else values[0],
-            description=name,
-            continuous_update=False,  # Measures when the mouse lets go, and not on the way.
-            style={"description_width": "initial"},
-            layout={"width": "280px"},
         )
 
     def _usual_value(self, name: str) -> object:
@@ -88,9 +70,6 @@ class Explorer:
             for parameter in parameters_of(function)
         }
         return (defaults | problem._sizes() | vars(problem) | {"size": problem.shape[3]}).get(name)
-
-    def _position(self) -> dict[str, Any]:
-        return {name: slider.value for name, slider in self.sliders.items()}
 
     def _measure(self, positions: Sequence[Position]) -> list[Leaderboard]:
         """Positions that share a problem are measured in one run, and none is measured twice."""
@@ -104,25 +83,13 @@ class Explorer:
             self._boards.update(zip(variants, boards, strict=True))
         return [self._boards[tuple(position.values())] for position in positions]
 
-    def _redraw(self) -> None:
+    def _draw(self) -> tuple[Picture, Sequence[str]]:
         position = self._position()
         axis, values = next(iter(self._sweep.sliders.items()))
         boards = self._measure([position | {axis: value} for value in values])
         chosen = values.index(position[axis])
-        self._picture: Picture = plots.draw_sweep(boards, axis, list(map(_label, values)), chosen)
-        self._image.value = self._picture.png
-        self._remark(boards[chosen]._notes())
-
-    def _on_move(self, _change: object) -> None:
-        try:
-            self._redraw()
-        except Exception as error:
-            # JupyterLab sends a callback's exceptions to its log, where nobody looks.
-            self._remark([f"The plot is out of date. {type(error).__name__}: {error}"])
-            raise
-
-    def _remark(self, lines: Sequence[str]) -> None:
-        self._remarks.value = "<br>".join(map(html.escape, lines)) or "&nbsp;"
+        picture = plots.draw_sweep(boards, axis, list(map(_label, values)), chosen)
+        return picture, boards[chosen]._notes()
 
 
 def _label(value: object) -> str:

@@ -14,12 +14,17 @@ from gpulab.measure.tables import PlainText
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 DPI = 90
+WIDTH_INCHES = 9.6
 
 
 @dataclass(frozen=True, repr=False)
 class Picture(PlainText):
     png: bytes
     description: str
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return Image.open(io.BytesIO(self.png)).size
 
     @classmethod
     def of(cls, figure: Figure, description: str) -> Picture:

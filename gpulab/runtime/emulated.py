@@ -19,7 +19,7 @@ from gpulab.errors import CompileError, KernelError
 from gpulab.runtime import toolchain
 from gpulab.runtime.build import BuildFailed, Recipe, build
 from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
-from gpulab.runtime.parameters import Argument, Number
+from gpulab.runtime.parameters import Argument, Number, Parameter, Passing
 from gpulab.runtime.source import MAIN_FILE
 
 _PRELUDE = "".join(
@@ -104,7 +104,7 @@ class EmulatedLibrary(Library):
 
     def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
         arrays = {
-            position: _host_array(signature.parameters[position].name, argument)
+            position: _host_array(signature.parameters[position], argument)
             for position, argument in enumerate(arguments)
             if isinstance(argument, torch.Tensor)
         }
@@ -123,7 +123,10 @@ class EmulatedLibrary(Library):
             return reply.read(signature, outcome)
 
 
-def _host_array(name: str, tensor: torch.Tensor) -> HostArray:
+def _host_array(parameter: Parameter, tensor: torch.Tensor) -> HostArray:
     size = tensor.element_size()
     offset = int(tensor.storage_offset()) * size
-    return HostArray(name, tensor.data_ptr(), tensor.numel() * size, size, offset)
+    is_const = parameter.passing == Passing.CONST_POINTER
+    return HostArray(
+        parameter.name, tensor.data_ptr(), tensor.numel() * size, size, offset, is_const
+    )

@@ -88,6 +88,7 @@ def test_a_trace_reports_the_fault_and_does_not_raise(run, which):
 @pytest.mark.parametrize("traced", [False, True])
 def test_an_interrupt_stops_a_running_kernel(run, traced):
     run(HARMLESS, torch.zeros(32))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         run(ENDLESS, torch.zeros(32), traced)

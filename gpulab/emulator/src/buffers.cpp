@@ -102,7 +102,8 @@ void admit(Buffer& buffer) {
 
 }  // namespace
 
-void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset) {
+void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset,
+               const void* contents) {
   if (bytes >= cudaDeviceProp().totalGlobalMem) return nullptr;
   const size_t usable = (offset + bytes) / granule * granule + granule;
   const size_t margin = 2 * usable + (space == Space::shared ? 16 : 1024) * granule;
@@ -114,8 +115,12 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
     munmap(mapping, total);
     return nullptr;
   }
+#ifdef MADV_HUGEPAGE
+  madvise(begin, usable,
+          MADV_HUGEPAGE);  // A large tensor's page faults take as long as its kernel.
+#endif
   begin += offset;
-  memset(begin, poison, bytes);
+  contents ? memcpy(begin, contents, bytes) : memset(begin, poison, bytes);
   buffers[uintptr_t(mapping)] = {space, name, element_bytes, {begin, bytes}, {mapping, total}};
   return begin;
 }
@@ -253,10 +258,18 @@ void* checked_fill(void* to, int value, size_t bytes) {
 }
 
 // Python moves tensors in and out through these.
-GPULAB_EXPORT void* gpulab_allocate(const char* name, size_t bytes, size_t element_bytes,
-                                    size_t offset) {
-  return allocate(Space::global, name, bytes, element_bytes, offset);
+GPULAB_EXPORT void* gpulab_copy_in(const char* name, const void* host, size_t bytes,
+                                   size_t element_bytes, size_t offset, bool is_const) {
+  void* address = allocate(Space::global, name, bytes, element_bytes, offset, host);
+  if (address) buffer_near(address)->is_read_only = is_const;
+  return address;
 }
+
+// A tensor over read-only memory must not be written, even with its own values.
+GPULAB_EXPORT void gpulab_copy_out(void* host, const void* address, size_t bytes) {
+  if (bytes && memcmp(host, address, bytes) != 0) memcpy(host, address, bytes);
+}
+
 GPULAB_EXPORT void gpulab_release(void* address) { release(address); }
 
 }  // namespace gpulab::emulator

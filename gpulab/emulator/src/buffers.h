@@ -16,7 +16,7 @@ struct Buffer {
   size_t element_bytes;
   Range contents, with_margins;
   size_t row_length = 0;  // Of a shared array with rows, for drawing it.
-  mutable bool has_open_margin = false;
+  mutable bool is_read_only = false, has_open_margin = false;
   unsigned launch_serial = 0, number_in_launch = 0;  // The tracer's.
 };
 
@@ -26,7 +26,8 @@ void record(const Buffer& buffer, const void* address, size_t bytes, Access acce
 }  // namespace trace
 
 // The buffer starts `offset` bytes after a 256-byte boundary. Returns null when memory runs out.
-void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset);
+void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset,
+               const void* contents = nullptr);
 bool release(void* address);
 bool is_device_memory(const void* address);
 

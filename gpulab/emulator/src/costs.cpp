@@ -9,25 +9,36 @@ namespace {
 constexpr unsigned sector_bytes = 32, bank_bytes = 4, bank_count = 32, widest_access = 16;
 
 struct Price {
-  unsigned cost, least_cost, useful_bytes;
+  unsigned cost, least_cost, useful_bytes, lanes_at_once;
 };
 
+// The distinct addresses of some lanes, in order.
 struct Addresses {
   uintptr_t values[warpSize];
   int count = 0;
 
-  // The distinct addresses of these lanes, in units of `unit` bytes and in order.
-  Addresses(const uintptr_t of_lane[], unsigned lanes, unsigned unit) {
-    for_each_lane(lanes, [&](int lane) { values[count++] = of_lane[lane] / unit; });
-    std::sort(values, values + count);
+  Addresses(const uintptr_t of_lane[], unsigned lanes) {
+    for_each_lane(lanes, [&](int lane) { values[count++] = of_lane[lane]; });
+    if (!std::is_sorted(values, values + count)) std::sort(values, values + count);
     count = std::unique(values, values + count) - values;
+  }
+
+  // Visits the number of each aligned piece of memory that holds one of them.
+  template <unsigned piece_bytes, typename Visit>
+  void for_each_piece(Visit visit) const {
+    for (int i = 0; i < count; ++i) {
+      const uintptr_t piece = values[i] / piece_bytes;
+      if (i == 0 || piece != values[i - 1] / piece_bytes) visit(piece);
+    }
   }
 };
 
 Price global_price(const uintptr_t addresses[], unsigned lanes, unsigned bytes) {
-  const unsigned useful = Addresses(addresses, lanes, 1).count * bytes;
-  const unsigned sectors = Addresses(addresses, lanes, sector_bytes).count;
-  return {sectors, (useful + sector_bytes - 1) / sector_bytes, useful};
+  const Addresses distinct(addresses, lanes);
+  const unsigned useful = distinct.count * bytes;
+  Price price{0, (useful + sector_bytes - 1) / sector_bytes, useful, warpSize};
+  distinct.for_each_piece<sector_bytes>([&](uintptr_t) { ++price.cost; });
+  return price;
 }
 
 bool pairs_agree(const uintptr_t addresses[], unsigned lanes, int distance) {
@@ -47,14 +58,14 @@ Price shared_price(const uintptr_t addresses[], unsigned lanes, unsigned bytes, 
       (pairs_agree(addresses, lanes, 1) || pairs_agree(addresses, lanes, 2))) {
     width *= 2;
   }
-  Price price{0, 0, Addresses(addresses, lanes, 1).count * bytes};
+  Price price{0, 0, 0, width};
   for (unsigned first = 0; first < warpSize; first += width) {
     // An aligned access fills neighbouring banks, so its first word decides its conflicts.
-    const Addresses words(addresses, lanes & whole_warp >> (warpSize - width) << first, bank_bytes);
+    const Addresses distinct(addresses, lanes & whole_warp >> (warpSize - width) << first);
     unsigned in_bank[bank_count] = {};
-    for (int i = 0; i < words.count; ++i) ++in_bank[words.values[i] % bank_count];
+    distinct.for_each_piece<bank_bytes>([&](uintptr_t word) { ++in_bank[word % bank_count]; });
     price.cost += *std::max_element(in_bank, in_bank + bank_count);
-    price.least_cost += words.count > 0;
+    price.least_cost += distinct.count > 0;
   }
   return price;
 }
@@ -95,6 +106,7 @@ void charge(unsigned site_number, unsigned warp, unsigned lanes, const Touch tou
     site.cost += request.cost = price.cost;
     site.least_cost += request.least_cost = price.least_cost;
     site.useful_bytes += price.useful_bytes;
+    request.lanes_at_once = price.lanes_at_once;
     keep_request(request, pieces);
   }
 }

@@ -28,7 +28,8 @@ struct Log {
   uint64_t asked_about = 0;  // `will_reach` keeps its answer until the lane moves.
   bool answer = false;
 
-  uint64_t key() const { return events[next].key; }
+  const Event* upcoming() const { return &events[next]; }
+  uint64_t key() const { return upcoming()->key; }
 
   // Whether this lane comes round to the top of a loop before it leaves that loop.
   bool will_reach(uint64_t top) {
@@ -47,8 +48,10 @@ std::set<uint64_t> ignored_targets;
 size_t waiting_events;
 uintptr_t code_origin;  // Addresses are kept as 32-bit distances from here.
 
-void append(uint64_t key, Touch touch = {}) {
-  logs[acting_thread].events.push_back({key, touch});
+__attribute__((always_inline)) inline void append(uint64_t key, Touch touch = {}) {
+  Event& event = logs[acting_thread].events.emplace_back();
+  event.key = key;
+  event.touch = touch;
   ++waiting_events;
 }
 
@@ -76,6 +79,18 @@ Group next_group(Log* lanes, unsigned all) {
   for_each_lane(all & ~group.lanes,
                 [&](int lane) { behind |= unsigned(lanes[lane].will_reach(group.key)) << lane; });
   return behind ? lowest(lanes, behind) : group;
+}
+
+// For how many events a warp that is in step stays so. It looks only a little way ahead.
+size_t common_run(const Log* lanes, unsigned all) {
+  const Event* const first = lanes[0].upcoming();
+  size_t run = 32;
+  for_each_lane(all, [&](int lane) {
+    const Event* const events = lanes[lane].upcoming();
+    const size_t most = std::min(run, lanes[lane].events.size() - lanes[lane].next);
+    for (run = 1; run < most && events[run].key == first[run].key;) ++run;
+  });
+  return run - (first[run - 1].key == returned);
 }
 
 void count_if_parted(const Log* lanes, unsigned together) {
@@ -128,20 +143,28 @@ void replay_warp(unsigned warp) {
   while (!is_starved) {
     const Group group = next_group(lanes, all);
     if (group.key == returned) break;
-    const bool is_step = group.key >= first_step_key;
-    if (is_step) {
-      const unsigned together = std::exchange(lanes_of_last_step[warp], group.lanes);
-      if (together & ~group.lanes) count_if_parted(lanes, together);
+    const size_t run = group.lanes == all ? common_run(lanes, all) : 1;
+    const Event* const events = lanes[__builtin_ctz(group.lanes)].upcoming();
+    uint64_t last_step = 0;
+    for (size_t i = 0; i < run; ++i) {
+      if (events[i].key >= first_step_key) {
+        last_step = events[i].key;
+        const unsigned together = std::exchange(lanes_of_last_step[warp], group.lanes);
+        if (together & ~group.lanes) count_if_parted(lanes, together);
+      } else {
+        Touch touches[warpSize];
+        for_each_lane(group.lanes,
+                      [&](int lane) { touches[lane] = lanes[lane].upcoming()[i].touch; });
+        charge(events[i].key, warp, group.lanes, touches);
+      }
     }
-    Touch touches[warpSize];
     for_each_lane(group.lanes, [&](int lane) {
       Log& log = lanes[lane];
-      touches[lane] = log.events[log.next++].touch;
-      if (is_step) log.last_step = group.key;
+      log.next += run;
+      if (last_step) log.last_step = last_step;
       log.asked_about = 0;
       is_starved |= log.next == log.events.size();
     });
-    if (!is_step) charge(group.key, warp, group.lanes, touches);
   }
 
   for_each_lane(all, [&](int lane) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <map>
 #include <string_view>
@@ -18,7 +19,13 @@ constexpr size_t most_sites = 1 << 16;
 constexpr size_t most_touches_in_a_launch = 1 << 20, most_touches = 1 << 22;
 constexpr int most_lost_threads = 1000;
 
+struct RecentSite {
+  uint64_t hash;
+  unsigned number;
+};
+
 std::unordered_map<uint64_t, unsigned> site_numbers;
+std::array<RecentSite, 256> recent_sites;
 std::map<std::tuple<std::string_view, unsigned, unsigned>, size_t> finding_numbers;
 std::vector<Fault> findings;
 std::vector<Request> requests;
@@ -27,19 +34,41 @@ size_t touches_before_launch;
 unsigned launch_serial;  // Never reset, so that no buffer looks registered from an earlier trace.
 int lost_threads;
 
-unsigned number_of(Work work, Access access, Manner manner, void* const* frames, int count) {
-  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
-  for (int i = 0; i < count; ++i) {
-    hash = (hash * 0x9e3779b97f4a7c15 + uintptr_t(frames[i])) ^ hash >> 29;
-  }
-  unsigned& number = site_numbers[hash];
-  if (number) return number;
+unsigned add_site(Work work, Access access, Manner manner, void* const* frames, int count) {
   if (sites.size() == most_sites) {
     fault("limit", "a trace tells at most %zu call paths apart: use less recursion", most_sites);
   }
   Site& site = sites.emplace_back(Site{work, access, manner, count});
   std::copy_n(frames, count, site.frames);
-  return number = sites.size() - 1;
+  return sites.size() - 1;
+}
+
+// This runs for every access, so the sites that were last used are kept at hand.
+inline unsigned number_of(Work work, Access access, Manner manner, void* const* frames, int count) {
+  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
+  for (int i = 0; i < count; ++i) hash = (hash ^ uintptr_t(frames[i])) * 0x9e3779b97f4a7c15;
+  RecentSite& recent = recent_sites[hash >> 56];
+  if (recent.hash != hash) {
+    unsigned& number = site_numbers[hash];
+    if (!number) number = add_site(work, access, manner, frames, count);
+    recent = {hash, number};
+  }
+  return recent.number;
+}
+
+// Follows the frame pointers, so that an access in a helper can be charged to the line that
+// called it. A frame holds its caller's frame, and then the address to return to.
+inline unsigned site_above(void* innermost, Work work, Access access, Manner manner) {
+  void* frames[std::extent_v<decltype(Site::frames)>];
+  size_t count = 0;
+  void* const outermost = current_fiber->outermost_frame;
+  for (auto* frame = static_cast<void**>(innermost); count < std::size(frames);) {
+    auto* const caller = static_cast<void**>(frame[0]);
+    if (caller >= outermost || caller <= frame) break;
+    frames[count++] = frame[1];
+    frame = caller;
+  }
+  return number_of(work, access, manner, frames, count);
 }
 
 uint3 position(unsigned number, dim3 size) {
@@ -85,18 +114,8 @@ void end_block() {
   ++block_number;
 }
 
-// Follows the frame pointers, so that an access in a helper can be charged to the line that
-// called it. A frame holds its caller's frame, and then the address to return to.
-__attribute__((noinline)) unsigned site_here(Work work, Access access, Manner manner) {
-  void* frames[std::extent_v<decltype(Site::frames)>];
-  size_t count = 0;
-  for (auto* frame = static_cast<void**>(__builtin_frame_address(0));
-       count < std::size(frames) && frame < current_fiber->outermost_frame &&
-       current_stack.holds(frame, 2 * sizeof(void*));
-       frame = static_cast<void**>(frame[0])) {
-    frames[count++] = frame[1];
-  }
-  return number_of(work, access, manner, frames, count);
+unsigned site_here(Work work, Access access, Manner manner) {
+  return site_above(__builtin_frame_address(0), work, access, manner);
 }
 
 // A branch stands just before the callback that opens the first of its targets. Clang gives some
@@ -125,13 +144,17 @@ void enter(Buffer& buffer) {
 
 void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner) {
   const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
-  const unsigned site = site_here(work, access, manner);
+  // Reads alone cannot race. Watching begins if a kernel does write through a const pointer.
+  if (access != Access::read) buffer.is_read_only = false;
+  const bool can_race = !buffer.is_read_only || manner == Manner::as_volatile;
+  if (!can_race && level != Level::counters) return;
+  const unsigned site = site_above(__builtin_frame_address(0), work, access, manner);
   constexpr size_t longest_touch = 1 << 15;  // Only memcpy and memset go beyond it.
   const size_t start = uintptr_t(address) - buffer.contents.begin;
   for (size_t done = 0; done < bytes; done += longest_touch) {
     const Touch touch{uint32_t(start + done), uint16_t(buffer.number_in_launch),
                       uint16_t(std::min(bytes - done, longest_touch))};
-    check_order(touch, site);
+    if (can_race) check_order(touch, site);
     if (level == Level::counters) log_access(touch, site);
   }
 }
@@ -190,8 +213,8 @@ GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
   block_size = 0;
   reset_shadows();
   reset_logs();
-  release_memory(sites, site_numbers, findings, finding_numbers, launches, traced_buffers, requests,
-                 kept_touches);
+  release_memory(sites, site_numbers, recent_sites, findings, finding_numbers, launches,
+                 traced_buffers, requests, kept_touches);
   sites.emplace_back();
 }
 

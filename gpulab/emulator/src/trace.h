@@ -46,6 +46,7 @@ struct Touch {
 struct Request {
   uint32_t launch, block, warp, site, cost, least_cost;
   uint32_t lanes, first_touch;  // One touch for each set bit, in order.
+  uint32_t lanes_at_once;       // Zero for a WMMA tile, whose lanes have no known addresses.
 };
 
 inline std::vector<Site> sites;

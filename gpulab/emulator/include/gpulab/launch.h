@@ -6,6 +6,16 @@
 #include "host_api.h"
 #include "services.h"
 
+// For the code that starts each thread: watching it would cost time and show nothing.
+#if defined(__clang__)
+#define GPULAB_UNWATCHED __attribute__((no_sanitize("thread", "alignment", "coverage")))
+#elif __has_attribute(no_sanitize_coverage)
+#define GPULAB_UNWATCHED __attribute__((no_sanitize("thread", "alignment"), no_sanitize_coverage))
+#else
+#define GPULAB_UNWATCHED
+#endif
+#define GPULAB_PASS_THROUGH GPULAB_UNWATCHED __attribute__((always_inline))
+
 namespace gpulab::emulator {
 
 // `kernel<<<grid, block>>>(a, b)` becomes `configure(lambda, grid, block)(a, b)`. The lambda names
@@ -14,8 +24,9 @@ template <typename Kernel>
 auto configure(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
                cudaStream_t = nullptr) {
   return [=](auto... arguments) {
-    auto thread = [kernel, arguments...]() mutable { kernel(arguments...); };
-    auto run_thread = [](void* closure) { (*static_cast<decltype(thread)*>(closure))(); };
+    auto thread = [kernel, arguments...]() GPULAB_PASS_THROUGH { kernel(arguments...); };
+    auto run_thread = [](void* closure)
+                          GPULAB_UNWATCHED { (*static_cast<decltype(thread)*>(closure))(); };
     run_grid({grid, block, shared_bytes, shared_limit, run_thread, &thread, sizeof(thread)});
   };
 }

@@ -1,0 +1,59 @@
+"""A picture that is drawn again when one of its sliders moves."""
+
+from __future__ import annotations
+
+import abc
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ipywidgets
+
+from gpulab.notebook.picture import Picture
+
+
+class SlidingPicture(abc.ABC):
+    """`sliders` holds the widgets by name, and `picture` is what they show now."""
+
+    def __init__(self, sliders: Mapping[str, ipywidgets.ValueWidget]) -> None:
+        self.sliders = dict(sliders)
+        self._image = ipywidgets.Image(format="png", layout={"object_fit": "contain"})
+        self._remarks = ipywidgets.HTML()
+        controls = ipywidgets.HBox(list(sliders.values()), layout={"flex_flow": "row wrap"})
+        self._widget = ipywidgets.VBox([controls, self._image, self._remarks])
+        self._redraw()
+        self._image.width, self._image.height = self.picture.size  # So the page does not jump.
+        for name, slider in sliders.items():
+            slider.description = name
+            slider.continuous_update = False  # Draws when the mouse lets go, and not on the way.
+            slider.style.description_width = "initial"
+            slider.layout.width = "280px"
+            slider.observe(self._on_move, "value")
+
+    @abc.abstractmethod
+    def _draw(self) -> tuple[Picture, Sequence[str]]:
+        """The picture where the sliders stand, and remarks to put under it."""
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """Viewers that cannot show widgets, such as GitHub's, fall back on the picture."""
+        still = {"image/png": self.picture.png, "text/plain": str(self.picture)}
+        return {**self._widget._repr_mimebundle_(), **still}
+
+    def _position(self) -> dict[str, Any]:
+        return {name: slider.value for name, slider in self.sliders.items()}
+
+    def _redraw(self) -> None:
+        self.picture, remarks = self._draw()
+        self._image.value = self.picture.png
+        self._remark(remarks)
+
+    def _on_move(self, _change: object) -> None:
+        try:
+            self._redraw()
+        except Exception as error:
+            # JupyterLab sends a callback's exceptions to its log, where nobody looks.
+            self._remark([f"The plot is out of date. {type(error).__name__}: {error}"])
+            raise
+
+    def _remark(self, lines: Sequence[str]) -> None:
+        self._remarks.value = "<br>".join(map(html.escape, lines)) or "&nbsp;"
