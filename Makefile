@@ -3,13 +3,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --editable
 NATIVE_SOURCES = $(shell find gpulab tests benchmarks -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: lab test lint format cells outputs nvcc
+.PHONY: lab test test-clang lint format cells outputs nvcc
 
 lab: .venv/has-test  ## Open the course in JupyterLab.
 	$(BIN)/python -m jupyterlab notebooks/00_your_device.ipynb $(LAB_FLAGS)
 
 test: .venv/has-test  ## Run the tests and the notebooks, on the GPU too if there is one.
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadscope $(TEST_FLAGS)
+
+test-clang: .venv/has-test  ## The emulator leans on the compiler, so test it with the other one too.
+	CXX=clang++ $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 tests/emulator tests/measure/test_trace.py
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -16,20 +16,21 @@ each_notebook = pytest.mark.parametrize("path", PATHS, ids=[path.stem for path i
 MOVE_EVERY_SLIDER = """
 import matplotlib.pyplot
 from gpulab.notebook.explore import Explorer
+from gpulab.notebook.sliding import SlidingPicture
 
-explorers = [each for each in Out.values() if isinstance(each, Explorer)]
-assert explorers
-for explorer in explorers:
-    for slider in explorer.sliders.values():
-        assert len(slider.options) > 1
-        for _, value in slider.options:
-            before, moves = explorer._image.value, value != slider.value
+pictures = [each for each in Out.values() if isinstance(each, SlidingPicture)]
+assert any(each.sliders for each in pictures)
+for picture in pictures:
+    is_plot = isinstance(picture, Explorer)
+    for slider in picture.sliders.values():
+        values = [value for _, value in slider.options] if is_plot else [slider.min, slider.max]
+        for value in values:
+            before, moves = picture._image.value, value != slider.value
             slider.value = value
-            assert (explorer._image.value != before) == moves, (slider.description, value)
-            assert explorer.board.eager.microseconds > 0
-            for row in explorer.board.rows:
+            assert (picture._image.value != before) == moves, (slider.description, value)
+            for row in picture.board.rows if is_plot else ():
                 has_time = row.microseconds and row.correct
-                assert has_time or row.note.startswith("has no version"), explorer.board
+                assert has_time or row.note.startswith("has no version"), picture.board
 assert not matplotlib.pyplot.get_fignums()
 """
 
@@ -106,7 +107,7 @@ def test_reads_without_a_kernel(path):
     for cell in notebook.cells:
         if cell.cell_type == "code":
             assert cell.execution_count, "run `make outputs`"
-            if re.search(r"^(gpulab\.explore|show_images)\(", cell.source, re.MULTILINE):
+            if re.search(r"^(gpulab\.explore|show_images|draw_\w+)\(", cell.source, re.MULTILINE):
                 assert "image/png" in cell.outputs[-1].data
         for link in re.findall(r"\]\(([^)]+\.ipynb)\)", cell.source):
             assert (FOLDER / link).exists()

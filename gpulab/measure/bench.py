@@ -15,7 +15,7 @@ from gpulab.measure.harness import Kernel, Settings
 from gpulab.measure.leaderboard import Leaderboard, Row
 from gpulab.measure.results import PEERS, Result, Run, Trial, key_of, timing_method
 from gpulab.measure.traffic import traffic_table
-from gpulab.runtime.module import default_device, name_of
+from gpulab.runtime.module import default_device
 
 
 def bench(
@@ -65,7 +65,7 @@ def leaderboards(
 def lineup(kernels: Sequence[Kernel], problem: Problem, settings: Settings) -> list[Trial | Result]:
     """A trial for each kernel and peer, or at once a result for a kernel that cannot take part."""
     entries: list[Trial | Result] = []
-    for name, kernel in zip(_labels(kernels), kernels, strict=True):
+    for name, kernel in zip(harness.labels_for(kernels, PEERS), kernels, strict=True):
         try:
             entries.append(Trial.of_kernel(name, kernel, problem, settings))
         except UnsupportedInput as refusal:
@@ -77,15 +77,6 @@ def distinct_trials(entries: Sequence[Trial | Result]) -> list[Trial]:
     return list(
         {key_of(each.identity): each for each in entries if isinstance(each, Trial)}.values()
     )
-
-
-def _labels(kernels: Sequence[Kernel]) -> list[str]:
-    labels: list[str] = []
-    for name in map(name_of, kernels):
-        taken = {*labels, *PEERS}
-        candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
-        labels.append(next(each for each in candidates if each not in taken))
-    return labels
 
 
 def _result(entry: Trial | Result, problem: Problem, run: Run | None) -> tuple[str, Result]:

@@ -22,6 +22,16 @@ def as_list(kernels: Kernel | Sequence[Kernel]) -> list[Kernel]:
     return list(kernels) if isinstance(kernels, list | tuple) else [kernels]  # type: ignore[list-item]
 
 
+def labels_for(kernels: Sequence[Kernel], reserved: Sequence[str] = ()) -> list[str]:
+    """The kernels' names, with a number where one would appear twice."""
+    labels: list[str] = []
+    for name in map(name_of, kernels):
+        taken = {*labels, *reserved}
+        candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
+        labels.append(next(each for each in candidates if each not in taken))
+    return labels
+
+
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise TypeError(

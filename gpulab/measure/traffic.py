@@ -1,8 +1,10 @@
-"""What stands in for a time when there is no GPU: traced counters, beside the original's."""
+"""Traced counters side by side. With no GPU they stand in for an edited kernel's time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from gpulab.emulator.counters import NAMES
 from gpulab.errors import UnsupportedInput
@@ -10,9 +12,29 @@ from gpulab.lessons.problem import Problem
 from gpulab.lessons.rungs import RUNGS, rung
 from gpulab.measure import harness
 from gpulab.measure.harness import Kernel, Settings
-from gpulab.measure.tables import Table, percent
+from gpulab.measure.tables import Table, Tabular, percent
 from gpulab.measure.trace import is_traceable, trace
 from gpulab.runtime.module import name_of, program_of
+
+
+@dataclass(frozen=True, repr=False)
+class Traffic(Tabular):
+    _counters: Table
+
+    def _table(self) -> Table:
+        return self._counters
+
+
+def traffic(kernels: Kernel | Sequence[Kernel], problem: Problem, **settings: Any) -> Traffic:
+    """Traces kernels on a strip of a problem's first image, and tabulates their counters."""
+    harness.require_problem(problem)
+    entrants = harness.as_list(kernels)
+    harness.require_known_settings(entrants, problem, settings)
+    named = dict(zip(harness.labels_for(entrants), entrants, strict=True))
+    table = traffic_table(named, problem, settings)
+    if table is None:
+        raise ValueError(f"no kernel here runs cleanly on {problem._sample()}: try gpulab.trace")
+    return Traffic(table)
 
 
 def traffic_table(

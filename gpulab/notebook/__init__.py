@@ -1,6 +1,7 @@
 """What the lessons use beside `gpulab`'s own names: pictures, sentences and the running table."""
 
 from gpulab.measure.ladder import ladder
+from gpulab.measure.traffic import traffic
 from gpulab.notebook.footprint import draw_footprint
 from gpulab.notebook.grids import Grid, draw_grids
 from gpulab.notebook.images import show_images
@@ -19,5 +20,6 @@ __all__ = [
     "exercise",
     "ladder",
     "show_images",
+    "traffic",
     "versus",
 ]

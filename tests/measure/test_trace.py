@@ -1,9 +1,12 @@
+import re
+
 import pytest
 import torch
 
 import gpulab
-from gpulab.lessons import Invert, rung, workloads
+from gpulab.lessons import Invert, MaxPool, rung, workloads
 from gpulab.lessons.rungs import RUNGS
+from gpulab.measure.traffic import traffic
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
@@ -89,3 +92,11 @@ def test_cuda_tensors_are_traced_and_left_alone():
     report = gpulab.trace(rung("invert").invert, x[1:], y, 100)
     assert report.counters["global_load_sectors"] == 16
     assert not y.any()
+
+
+def test_traffic_has_a_column_for_each_kernel_and_refuses_when_none_runs():
+    problem = MaxPool((4, 1, 32, 64), window=2, stride=2)
+    text = str(traffic([rung("naive"), rung("flat")], problem))
+    assert re.search(r"global store sectors +256 +64\n", text)
+    with pytest.raises(ValueError, match="no kernel here runs cleanly"):
+        traffic(rung("half_pairs"), problem)

@@ -88,12 +88,6 @@ void hand_to_block(const Buffer& shared) {
   }
 }
 
-// __device__ and __constant__ variables and string literals lie in the kernel's own library.
-void* library_of(const void* address) {
-  Dl_info library;
-  return dladdr(address, &library) ? library.dli_fbase : nullptr;
-}
-
 void admit(Buffer& buffer) {
   if (buffer.space == Space::shared) hand_to_block(buffer);
   if (trace::is_on()) trace::enter(buffer);
@@ -101,6 +95,11 @@ void admit(Buffer& buffer) {
 }
 
 }  // namespace
+
+void* library_of(const void* address) {
+  Dl_info library;
+  return dladdr(address, &library) ? library.dli_fbase : nullptr;
+}
 
 void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset,
                const void* contents) {
@@ -201,7 +200,7 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Mann
     check_bounds(*buffer, address, bytes, access);
     admit(*buffer);
     check_access(address, bytes, access, manner);
-  } else if (library_of(address)) {
+  } else if (library_of(address)) {  // __device__ and __constant__ variables, and string literals.
     const uintptr_t page = uintptr_t(address) / smallest_page * smallest_page;
     const Range pages(reinterpret_cast<void*>(page),
                       uintptr_t(address) - page + bytes + smallest_page);

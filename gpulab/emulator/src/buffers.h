@@ -30,6 +30,7 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
                const void* contents = nullptr);
 bool release(void* address);
 bool is_device_memory(const void* address);
+void* library_of(const void* address);  // Where it is loaded, or null if the address is in none.
 
 void begin_launch_memory(const Launch& launch);
 void begin_block_memory(const Launch& launch);

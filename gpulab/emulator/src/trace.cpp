@@ -34,23 +34,33 @@ size_t touches_before_launch;
 unsigned launch_serial;  // Never reset, so that no buffer looks registered from an earlier trace.
 int lost_threads;
 
-unsigned add_site(Work work, Access access, Manner manner, void* const* frames, int count) {
+inline uint64_t hash_of(Work work, Access access, Manner manner, void* const* frames, int count) {
+  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
+  for (int i = 0; i < count; ++i) hash = (hash ^ uintptr_t(frames[i])) * 0x9e3779b97f4a7c15;
+  return hash;
+}
+
+// One access of a kernel can take several ways through this runtime, so those frames do not count.
+unsigned find_site(Work work, Access access, Manner manner, void* const* frames, int count) {
+  void* const runtime = library_of(&site_numbers);
+  for (; count > 0 && library_of(*frames) == runtime; --count) ++frames;
+  unsigned& number = site_numbers[hash_of(work, access, manner, frames, count)];
+  if (number) return number;
   if (sites.size() == most_sites) {
     fault("limit", "a trace tells at most %zu call paths apart: use less recursion", most_sites);
   }
   Site& site = sites.emplace_back(Site{work, access, manner, count});
   std::copy_n(frames, count, site.frames);
-  return sites.size() - 1;
+  return number = sites.size() - 1;
 }
 
 // This runs for every access, so the sites that were last used are kept at hand.
 inline unsigned number_of(Work work, Access access, Manner manner, void* const* frames, int count) {
-  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
-  for (int i = 0; i < count; ++i) hash = (hash ^ uintptr_t(frames[i])) * 0x9e3779b97f4a7c15;
+  const uint64_t hash = hash_of(work, access, manner, frames, count);
   RecentSite& recent = recent_sites[hash >> 56];
   if (recent.hash != hash) {
     unsigned& number = site_numbers[hash];
-    if (!number) number = add_site(work, access, manner, frames, count);
+    if (!number) number = find_site(work, access, manner, frames, count);
     recent = {hash, number};
   }
   return recent.number;

@@ -7,8 +7,7 @@
 // - An input row is loaded once and multiplied by every filter row. Each product goes to the sum of
 //   another output row, so a few sums roll down the image together.
 // - With fewer than 16 maps, A is filled with PHASES copies of each filter, each shifted by one
-// more
-//   pixel. A column of B then stands for PHASES neighbouring pixels.
+//   more pixel. A column of B then stands for PHASES neighbouring pixels.
 
 #include "conv_tile.cuh"
 
