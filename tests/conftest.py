@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import hypothesis
@@ -18,9 +19,12 @@ torch.set_num_threads(1)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (reason := gpu.why_unusable()):
         pytest.skip(reason)
+    # CI installs these, so there their absence is a failure.
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if item.get_closest_marker("nvcc") and not toolchain.find_nvcc():
-        # CI installs nvcc, so there its absence is a failure.
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no nvcc")
+        give_up("there is no nvcc")
+    if item.get_closest_marker("browser") and not shutil.which("chromium"):
+        give_up("there is no chromium")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 from gpulab.lessons.rungs import RUNGS
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-PATHS = sorted(FOLDER.glob("*.ipynb"))
+PATHS = sorted(FOLDER.glob("[0-9]*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=[path.stem for path in PATHS])
 
 MOVE_EVERY_SLIDER = """
@@ -65,7 +65,6 @@ def test_sliders_move_starters_fail_and_solutions_pass(path):
     exercises = list(
         zip(*(tagged(notebook, tag) for tag in ("starter", "verdict", "solution")), strict=True)
     )
-    assert len(exercises) >= 2
     notebook.cells.append(nbformat.v4.new_code_cell(MOVE_EVERY_SLIDER))
     second_verdicts = []
     for starter, verdict, solution in exercises:
@@ -76,8 +75,8 @@ def test_sliders_move_starters_fail_and_solutions_pass(path):
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": FOLDER}}).execute()
 
     for (_, first, _), second in zip(exercises, second_verdicts, strict=True):
-        assert shown(first).startswith("Not solved yet")
-        assert shown(second) == "✓ Solved."
+        assert "Not solved yet" in shown(first)
+        assert shown(second).endswith("✓ Solved.")
     text = "".join(shown(cell) for cell in notebook.cells if cell.cell_type == "code")
     assert "There is no time" not in text
     assert "None µs" not in text
@@ -109,5 +108,28 @@ def test_reads_without_a_kernel(path):
             assert cell.execution_count, "run `make outputs`"
             if re.search(r"^(gpulab\.explore|show_images|draw_\w+)\(", cell.source, re.MULTILINE):
                 assert "image/png" in cell.outputs[-1].data
-        for link in re.findall(r"\]\(([^)]+\.ipynb)\)", cell.source):
-            assert (FOLDER / link).exists()
+
+
+def links_in(cells):
+    return re.findall(r"\]\(([^):#]+)[#)]", "".join(cell.source for cell in cells))
+
+
+def test_the_index_lists_each_lesson_and_each_links_to_the_next():
+    names = [path.name for path in PATHS]
+    assert set(names) <= set(links_in(read(FOLDER / "index.ipynb").cells))
+    for path, following in zip(PATHS, [*names[1:], "index.ipynb"], strict=True):
+        assert links_in(read(path).cells[-1:]) == [following]
+    for path in FOLDER.glob("*.ipynb"):
+        text_cells = [cell for cell in read(path).cells if cell.cell_type == "markdown"]
+        assert all((FOLDER / link).exists() for link in links_in(text_cells)), path
+
+
+@each_notebook
+def test_has_the_parts_of_a_lesson(path):
+    notebook = read(path)
+    for words in ("After this lesson you can", "**You need**", "**It takes**"):
+        assert words in notebook.cells[0].source
+    assert any("**Predict" in cell.source for cell in notebook.cells)
+    solutions = tagged(notebook, "solution")
+    assert len(solutions) in (2, 3)
+    assert all(cell.source.count("<details>") == 2 for cell in solutions)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gzip
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,7 @@ CLASSES = (
     *("sandal", "shirt", "sneaker", "bag", "ankle boot"),
 )
 _SIDE = 28
+_FOLDER = DATA / "fashion-mnist"
 
 
 def fashion_images(
@@ -24,17 +26,28 @@ def fashion_images(
 
     There are 10,000; a larger count goes round again.
     """
-    pixels = _read_idx("t10k-images-idx3-ubyte.gz", header_bytes=16).view(-1, 1, _SIDE, _SIDE)
-    chosen = pixels[torch.arange(count) % len(pixels)].to(device) / 255
-    return F.interpolate(chosen, size=size, mode="bilinear")
+    pixels, _ = read_set(_FOLDER, "t10k")
+    return enlarged(pixels[torch.arange(count) % len(pixels)].to(device), size)
 
 
-def fashion_labels(count: int) -> list[str]:
-    numbers = _read_idx("t10k-labels-idx1-ubyte.gz", header_bytes=8)
-    return [CLASSES[number] for number in numbers[:count].tolist()]
+def fashion_labels(count: int, device: torch.device | str = "cpu") -> torch.Tensor:
+    """The class of each of those images, as an index into CLASSES."""
+    _, labels = read_set(_FOLDER, "t10k")
+    return labels[torch.arange(count) % len(labels)].to(device)
+
+
+def enlarged(pixels: torch.Tensor, size: int | tuple[int, int]) -> torch.Tensor:
+    return F.interpolate(pixels / 255, size=size, mode="bilinear")
 
 
 @functools.cache
-def _read_idx(name: str, header_bytes: int) -> torch.Tensor:
-    content = gzip.decompress((DATA / "fashion-mnist" / name).read_bytes())
-    return torch.frombuffer(bytearray(content), dtype=torch.uint8, offset=header_bytes)
+def read_set(folder: Path, name: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """Images as bytes, and their labels. `name` is "t10k" or "train"."""
+    pixels = _read_idx(folder / f"{name}-images-idx3-ubyte.gz", header_bytes=16)
+    labels = _read_idx(folder / f"{name}-labels-idx1-ubyte.gz", header_bytes=8)
+    return pixels.view(-1, 1, _SIDE, _SIDE), labels.long()
+
+
+def _read_idx(path: Path, header_bytes: int) -> torch.Tensor:
+    content = bytearray(gzip.decompress(path.read_bytes()))
+    return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes)

@@ -10,7 +10,7 @@ import torch
 from gpulab.emulator.findings import Finding
 from gpulab.emulator.tables import Level
 from gpulab.lessons.problem import Inputs, Problem
-from gpulab.measure.harness import Settings, arguments_for
+from gpulab.measure.harness import Kernel, Settings, arguments_for, function_for
 from gpulab.runtime.module import Function, program_of, traced_call
 
 _INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -40,6 +40,14 @@ def poisoned_output(problem: Problem, device: torch.device) -> tuple[torch.Tenso
     if problem.channels_last:
         return flat.view(batch, height, width, channels).permute(0, 3, 1, 2), bits
     return flat.view(problem.output_shape), bits
+
+
+def run_once(kernel: Kernel, problem: Problem, inputs: Inputs, settings: Settings) -> torch.Tensor:
+    """The kernel's output, with NaN wherever it wrote nothing."""
+    output, _ = poisoned_output(problem, inputs["x"].device)
+    function = function_for(kernel, problem)
+    function(**arguments_for(function, problem, inputs, output, settings))
+    return output
 
 
 def run_and_compare(

@@ -6,6 +6,8 @@ from gpulab.notebook.footprint import draw_footprint
 from gpulab.notebook.grids import Grid, draw_grids
 from gpulab.notebook.images import show_images
 from gpulab.notebook.lanes import draw_lanes
+from gpulab.notebook.photo import load_photo, show_photo
+from gpulab.notebook.predictions import show_maps, show_predictions
 from gpulab.notebook.race import draw_race
 from gpulab.notebook.sentences import exercise, versus
 from gpulab.notebook.timeline import draw_timeline
@@ -19,7 +21,11 @@ __all__ = [
     "draw_timeline",
     "exercise",
     "ladder",
+    "load_photo",
     "show_images",
+    "show_maps",
+    "show_photo",
+    "show_predictions",
     "traffic",
     "versus",
 ]

@@ -9,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpulab.lessons import Conv
-from gpulab.lessons.fashion import fashion_labels
+from gpulab.lessons.fashion import CLASSES, fashion_labels
 from gpulab.lessons.problem import Problem
 from gpulab.measure import harness
-from gpulab.measure.comparison import poisoned_output
+from gpulab.measure.comparison import run_once
 from gpulab.notebook.picture import DPI, Picture
 from gpulab.runtime.module import default_device, name_of
 
 _COLUMNS = 8
 _MOST_MAPS = 3
-_NOT_A_NUMBER = "#D55E00"
+NOT_A_NUMBER = (0.84, 0.37, 0.0)
 
 
 def show_images(kernel: harness.Kernel, problem: Problem, **settings: Any) -> Picture:
@@ -31,9 +31,7 @@ def show_images(kernel: harness.Kernel, problem: Problem, **settings: Any) -> Pi
     channels = problem.shape[1]
     few = problem.but(batch=_COLUMNS if is_conv else -(-_COLUMNS // channels), values="fashion")
     inputs = few.inputs(default_device())
-    y, _ = poisoned_output(few, default_device())
-    function = harness.function_for(kernel, few)
-    function(**harness.arguments_for(function, few, inputs, y, settings))
+    y = run_once(kernel, few, inputs, settings)
 
     if is_conv:
         rows = {"input" if channels == 1 else f"channel 0 of {channels}": inputs["x"][:, 0]}
@@ -55,14 +53,14 @@ def show_images(kernel: harness.Kernel, problem: Problem, **settings: Any) -> Pi
     table = figure.subplots(len(rows), _COLUMNS, gridspec_kw=spacing)
     for index, (row, (label, planes)) in enumerate(zip(table, rows.items(), strict=True)):
         for axes, plane in zip(row, planes, strict=False):
-            _show_plane(axes, plane, signed=is_conv and index > 0)
+            show_plane(axes, plane, signed=is_conv and index > 0)
         row[0].set_ylabel(f"{label}\n{planes.shape[1]}×{planes.shape[2]}", fontsize=9)
-    for axes, garment in zip(table[0], fashion_labels(_COLUMNS), strict=True):
-        axes.set_title(garment, fontsize=9, pad=3)
+    for axes, label in zip(table[0], fashion_labels(_COLUMNS).tolist(), strict=True):
+        axes.set_title(CLASSES[label], fontsize=9, pad=3)
     return Picture.of(figure, f"Fashion-MNIST images before and after {name_of(kernel)}")
 
 
-def _show_plane(axes: Axes, plane: torch.Tensor, *, signed: bool) -> None:
+def show_plane(axes: Axes, plane: torch.Tensor, *, signed: bool) -> None:
     values = plane.float().cpu()
     reach = max(float(values.nan_to_num(0, 0, 0).abs().max()), 1e-6)
     image = axes.imshow(
@@ -72,5 +70,5 @@ def _show_plane(axes: Axes, plane: torch.Tensor, *, signed: bool) -> None:
         vmax=reach,
         interpolation="nearest",
     )
-    image.set_cmap(image.get_cmap().with_extremes(bad=_NOT_A_NUMBER))
+    image.set_cmap(image.get_cmap().with_extremes(bad=NOT_A_NUMBER))
     axes.set(xticks=[], yticks=[])

@@ -79,7 +79,7 @@ def test_the_whole_test_set_ships():
     images, labels = fashion_images(10_000), fashion_labels(10_000)
     assert images.shape == (10_000, 1, 28, 28)
     assert (images.min(), images.max()) == (0, 1)
-    assert [labels.count(each) for each in set(labels)] == [1000] * 10
+    assert labels.bincount().tolist() == [1000] * 10
 
 
 def test_compiling_and_checking_load_no_notebook_libraries():

@@ -1,0 +1,39 @@
+"""The small network of the last lesson. scripts/train_network.py made its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from gpulab.lessons.folders import DATA
+
+IMAGE_SIDE = 86
+WEIGHTS_FILE = DATA / "network" / "weights.npz"
+SHAPES = {
+    "conv1": (4, 1, 7, 7),
+    "conv2": (16, 4, 7, 7),
+    "linear1": (32, 16 * 8 * 8),
+    "linear2": (10, 32),
+}
+
+Weights = Mapping[str, torch.Tensor]
+
+
+def trained_weights(device: torch.device | str = "cpu") -> dict[str, torch.Tensor]:
+    """The weights of `conv1`, `conv2`, `linear1` and `linear2`. No layer has a bias."""
+    with np.load(WEIGHTS_FILE) as arrays:
+        return {name: torch.from_numpy(arrays[name]).to(device) for name in SHAPES}
+
+
+def pytorch_scores(images: torch.Tensor, weights: Weights) -> torch.Tensor:
+    """A score for each of the ten classes, from images of shape (batch, 1, 86, 86)."""
+    x = F.max_pool2d(F.conv2d(images, weights["conv1"]).relu(), 2)
+    x = F.max_pool2d(F.conv2d(x, weights["conv2"]).relu(), 4)
+    return linear_layers(x, weights)
+
+
+def linear_layers(maps: torch.Tensor, weights: Weights) -> torch.Tensor:
+    return F.linear(F.linear(maps.flatten(1), weights["linear1"]).relu(), weights["linear2"])
