@@ -1,6 +1,7 @@
 """Keeps the committed notebooks in step with the package.
 
 `cells` copies each kernel's file into the `%%cuda` cells of that name.
+It also derives the students' versions of the assignments from their sources.
 `outputs` runs the notebooks as on a laptop, and saves what they show.
 """
 
@@ -13,6 +14,8 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from gpulab.classroom.assignment import STUDENT_VERSIONS
+from gpulab.classroom.nbgrader_steps import student_version
 from gpulab.lessons.rungs import RUNGS
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
@@ -47,6 +50,12 @@ def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
     return set(output.get("data", {})) == {WIDGET, "text/plain"}
 
 
+def write_student_versions() -> None:
+    for path in sorted((FOLDER / "assignments").glob("*.ipynb")):
+        notebook = student_version(nbformat.read(path, as_version=4))
+        nbformat.write(notebook, STUDENT_VERSIONS / path.name)
+
+
 def main() -> None:
     steps = {"cells": copy_kernels, "outputs": refresh_outputs}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -58,6 +67,8 @@ def main() -> None:
         steps[options.step](notebook)
         nbformat.write(notebook, path)
         print(path.name)
+    if options.step == "cells":
+        write_student_versions()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from tqdm.auto import tqdm
 
 from gpulab.lessons import fashion, network
+from gpulab.lessons.folders import DATA
 
 SEED, EPOCHS, BATCH, PEAK_RATE = 0, 5, 100, 5e-3
 
@@ -39,9 +40,8 @@ def main() -> None:
     torch.manual_seed(SEED)
     torch.set_num_threads(1)  # More threads would add in another order on another machine.
     weights = train(*fashion.read_set(parser.parse_args().folder, "train"))
-    network.WEIGHTS_FILE.parent.mkdir(exist_ok=True)
     arrays = {name: each.numpy() for name, each in weights.items()}
-    np.savez_compressed(network.WEIGHTS_FILE, allow_pickle=False, **arrays)
+    np.savez_compressed(DATA / network.WEIGHTS_FILE, allow_pickle=False, **arrays)
 
     images = fashion.fashion_images(10_000, network.IMAGE_SIDE)
     scores = torch.cat([network.pytorch_scores(each, weights) for each in images.split(BATCH)])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpulab.emulator.tables import Fault, Level, Tables
+from gpulab.emulator.tables import Audit, Fault, Level, Tables
 from gpulab.errors import KernelError
 
 _FAULTED = -1
@@ -36,6 +36,8 @@ class Machine:
         self._runtime.gpulab_copy_out.argtypes = (pointer, pointer, size)
         self._runtime.gpulab_release.argtypes = (pointer,)
         self._runtime.gpulab_emulate.argtypes = (pointer, ctypes.c_int, *[pointer] * 4)
+        self._runtime.gpulab_audit.restype = ctypes.POINTER(Audit)
+        self.audit: Audit = self._runtime.gpulab_audit().contents
         self.lock = threading.RLock()
 
     @contextlib.contextmanager

@@ -48,6 +48,10 @@ class Fault(ctypes.Structure):
     )
 
 
+class Audit(ctypes.Structure):
+    _fields_ = (("product_gain", ctypes.c_float), ("bytes_copied_to_host", c_size_t))
+
+
 class Site(ctypes.Structure):
     _fields_ = (
         *((name, c_int) for name in ("work", "access", "manner", "frame_count")),

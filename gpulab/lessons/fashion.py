@@ -9,14 +9,13 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from gpulab.lessons.folders import DATA
+from gpulab.lessons.folders import data_path
 
 CLASSES = (
     *("T-shirt", "trousers", "pullover", "dress", "coat"),
     *("sandal", "shirt", "sneaker", "bag", "ankle boot"),
 )
 _SIDE = 28
-_FOLDER = DATA / "fashion-mnist"
 
 
 def fashion_images(
@@ -26,13 +25,13 @@ def fashion_images(
 
     There are 10,000; a larger count goes round again.
     """
-    pixels, _ = read_set(_FOLDER, "t10k")
+    pixels, _ = read_set(data_path("fashion-mnist"), "t10k")
     return enlarged(pixels[torch.arange(count) % len(pixels)].to(device), size)
 
 
 def fashion_labels(count: int, device: torch.device | str = "cpu") -> torch.Tensor:
     """The class of each of those images, as an index into CLASSES."""
-    _, labels = read_set(_FOLDER, "t10k")
+    _, labels = read_set(data_path("fashion-mnist"), "t10k")
     return labels[torch.arange(count) % len(labels)].to(device)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from gpulab.lessons.folders import DATA
+from gpulab.lessons.folders import data_path
 
 IMAGE_SIDE = 86
-WEIGHTS_FILE = DATA / "network" / "weights.npz"
+WEIGHTS_FILE = "network/weights.npz"
 SHAPES = {
     "conv1": (4, 1, 7, 7),
     "conv2": (16, 4, 7, 7),
@@ -24,7 +24,7 @@ Weights = Mapping[str, torch.Tensor]
 
 def trained_weights(device: torch.device | str = "cpu") -> dict[str, torch.Tensor]:
     """The weights of `conv1`, `conv2`, `linear1` and `linear2`. No layer has a bias."""
-    with np.load(WEIGHTS_FILE) as arrays:
+    with np.load(data_path(WEIGHTS_FILE)) as arrays:
         return {name: torch.from_numpy(arrays[name]).to(device) for name in SHAPES}
 
 
@@ -32,8 +32,4 @@ def pytorch_scores(images: torch.Tensor, weights: Weights) -> torch.Tensor:
     """A score for each of the ten classes, from images of shape (batch, 1, 86, 86)."""
     x = F.max_pool2d(F.conv2d(images, weights["conv1"]).relu(), 2)
     x = F.max_pool2d(F.conv2d(x, weights["conv2"]).relu(), 4)
-    return linear_layers(x, weights)
-
-
-def linear_layers(maps: torch.Tensor, weights: Weights) -> torch.Tensor:
-    return F.linear(F.linear(maps.flatten(1), weights["linear1"]).relu(), weights["linear2"])
+    return F.linear(F.linear(x.flatten(1), weights["linear1"]).relu(), weights["linear2"])

@@ -46,10 +46,8 @@ def leaderboards(
     """A leaderboard for each variant of the settings, all from one run."""
     lineups = [lineup(kernels, problem, settings) for settings in variants]
     recorded = default_device().type == "cpu"
-    if recorded:
-        run = recordings.load_run(problem, recordings.default_folder())
-    else:
-        run = live.measure(problem, distinct_trials([each for row in lineups for each in row]))
+    trials = distinct_trials([each for row in lineups for each in row])
+    run = recordings.best_run(problem, trials) if recorded else live.measure(problem, trials)
     return [
         Leaderboard(
             problem,

@@ -27,6 +27,7 @@ class Comparison:
     largest_difference: float  # Infinite if a value is missing or not finite where it should be.
     complaint: str | None  # None if every output is right.
     findings: tuple[Finding, ...] = ()
+    only_findings: bool = False  # Such as a race that happened to give the right values.
 
 
 def poisoned_output(problem: Problem, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -86,7 +87,9 @@ def run_and_compare(
             )
     comparison = compare(problem, inputs, output)
     complaints += filter(None, [comparison.complaint])
-    return Comparison(comparison.largest_difference, "\n".join(complaints) or None, tuple(errors))
+    only_findings = 0 < len(complaints) == len(errors[:_MOST_FINDINGS])
+    complaint = "\n".join(complaints) or None
+    return Comparison(comparison.largest_difference, complaint, tuple(errors), only_findings)
 
 
 def compare(

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import datetime
 import functools
-import shutil
-import subprocess
 from dataclasses import dataclass
 
 import torch
@@ -36,12 +34,13 @@ class Machine:
 @functools.cache
 def this_machine() -> Machine:
     properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+    driver = toolchain.driver()
     return Machine(
         gpu=properties.name,
         architecture=gpu.architecture(),
         multiprocessors=properties.multi_processor_count,
         l2_bytes=properties.L2_cache_size,
-        driver=_driver_version(),
+        driver=driver.version if driver else "unknown",
         nvcc=toolchain.release(toolchain.nvcc_for(gpu.architecture())),
         torch=str(torch.__version__),
         cudnn=str(torch.backends.cudnn.version()),
@@ -71,11 +70,3 @@ def _matrix_flops(dtype: torch.dtype) -> float:
 
 def _rate(amount: int, microseconds: float) -> float:
     return float(f"{amount / microseconds * 1e6:.4g}")
-
-
-def _driver_version() -> str:
-    if not shutil.which("nvidia-smi"):
-        return "unknown"
-    command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    return output.partition("\n")[0].strip() or "unknown"

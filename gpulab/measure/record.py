@@ -61,7 +61,7 @@ def has_current_resources(modules: dict[str, Module], folder: Path) -> bool:
 def list_stale(root: Path) -> list[str]:
     """For this machine's GPU, or with none for the GPU whose recordings the lessons show."""
     if gpu.why_unusable():
-        folder = recordings.default_folder(root)
+        folder = recordings.fullest_folder(root)
     else:
         folder = recordings.folder_for(torch.cuda.get_device_name(), root)
     modules = compile_rungs()

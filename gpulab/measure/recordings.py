@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpulab.lessons.folders import DATA
+from gpulab.lessons.folders import DATA, own_course
 from gpulab.lessons.problem import Problem
 from gpulab.measure.machine import Machine
-from gpulab.measure.results import Result, Run, key_of
+from gpulab.measure.results import Result, Run, Trial, key_of
 from gpulab.measure.timing import Timing
 from gpulab.runtime.source import digest
 
@@ -31,11 +32,26 @@ def folder_for(gpu: str, root: Path) -> Path:
     return root / re.sub(r"[^a-z0-9]+", "-", gpu.lower()).strip("-")
 
 
-def default_folder(root: Path | None = None) -> Path:
+def roots() -> list[Path]:
+    """A course folder's own come first. After an upgrade, the package's serve its newer kernels."""
+    course = own_course()
+    return [course / "data" / "measurements", FOLDER] if course else [FOLDER]
+
+
+def default_folders() -> list[Path]:
+    return [fullest_folder(root) for root in roots()]
+
+
+def fullest_folder(root: Path) -> Path:
     """The GPU with the most recordings. One figure never mixes GPUs."""
-    root = root or FOLDER
     folders = sorted(path for path in root.glob("*") if path.is_dir())
     return max(folders, key=lambda folder: len(list(folder.glob("*.json"))), default=root)
+
+
+def best_run(problem: Problem, trials: Sequence[Trial]) -> Run | None:
+    """The one recorded run that has the most of these trials."""
+    runs = filter(None, (load_run(problem, folder) for folder in default_folders()))
+    return max(runs, key=lambda run: sum(bool(run.find(each)) for each in trials), default=None)
 
 
 def path_for(problem: Problem, folder: Path) -> Path:
@@ -92,6 +108,6 @@ def write(path: Path, machine: Machine, results: list[dict[str, Any]], **subject
 
 def damaged(path: Path, error: Exception) -> RecordingError:
     return RecordingError(
-        f"the recording {path} is damaged ({type(error).__name__}: {error}): restore it, or run "
-        "`gpulab record` on a GPU"
+        f"the recording {path} is damaged ({type(error).__name__}: {error}): delete it, and "
+        "restore it with git or `gpulab init`, or run `gpulab record` on a GPU"
     )

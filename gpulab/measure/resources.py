@@ -73,7 +73,10 @@ def resources(kernels: harness.Kernel | Sequence[harness.Kernel]) -> ResourceRep
     programs = {name_of(each): program_of(each) for each in harness.as_list(kernels)}
     if default_device().type == "cuda":
         return _ask_nvcc(programs, gpu.architecture())
-    machine, recorded = load(recordings.default_folder())
+    machine, recorded = max(
+        map(load, recordings.default_folders()),
+        key=lambda loaded: sum(key(program) in loaded[1] for program in programs.values()),
+    )
     usages = {name: recorded.get(key(program), ()) for name, program in programs.items()}
     if machine and (all(usages.values()) or not toolchain.find_nvcc()):
         origin = f"Recorded with nvcc {machine.nvcc} for sm_{machine.architecture} ({machine.gpu})"

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import os
+import re
 import shlex
-import shutil
-import tempfile
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-import platformdirs
 import torch
 
-from gpulab.errors import CompileError
-from gpulab.runtime import toolchain
-from gpulab.runtime.source import digest
+from gpulab.runtime import cache, toolchain
+from gpulab.runtime.source import digest, folder_digest
 
 _COMMON_FLAGS = ("-std=c++17",)  # torch's own choice changes between its releases.
 
@@ -39,30 +34,13 @@ class Recipe:
     nvcc: toolchain.Compiler | None = None
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("GPULAB_CACHE")
-    return (
-        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("gpulab")
-    )
-
-
 def build(recipe: Recipe) -> Path:
     """Returns the recipe's library, and builds it only if the cache lacks it."""
-    library = cache_folder() / f"{_key(recipe)}.so"
-    if library.exists():
+    name = f"{_key(recipe)}.so"
+    if library := cache.find(name):
         return library
-    try:
-        library.parent.mkdir(parents=True, exist_ok=True)
-        # The system drops this lock when its holder dies; torch's own lock file outlives a kill.
-        with filelock.FileLock(library.with_suffix(".lock")):
-            if not library.exists():
-                _build_into(library, recipe)
-    except OSError as error:
-        raise CompileError(
-            f"Cannot build in the cache {library.parent} ({error.strerror or error}): "
-            "make room there, or set GPULAB_CACHE to another folder."
-        ) from error
-    return library
+    with cache.alone_with(name):
+        return cache.find(name) or _build_afresh(recipe, name)
 
 
 def _key(recipe: Recipe) -> str:
@@ -71,28 +49,17 @@ def _key(recipe: Recipe) -> str:
             repr((recipe.cpp_source, recipe.cpp_flags, recipe.headers)),
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
             repr((toolchain.host_compiler(), os.environ.get("CC"), torch.__version__)),
-            *map(_folder_digest, recipe.include_folders),
+            *(folder_digest(each, ("*.h", "*.cpp")) for each in recipe.include_folders),
         ]
     )
 
 
-@functools.cache
-def _folder_digest(folder: Path) -> str:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return digest(path.read_text(encoding="utf-8") for path in files)
-
-
-def _build_into(library: Path, recipe: Recipe) -> None:
+def _build_afresh(recipe: Recipe, name: str) -> Path:
     """Each attempt has a fresh folder and name, so torch remembers nothing of a failed one."""
-    for abandoned in library.parent.glob(f"{library.stem}-*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(
-        prefix=f"{library.stem}-", dir=library.parent, ignore_cleanup_errors=True
-    ) as name:
-        folder = Path(name)
+    with cache.workshop(name) as folder:
         for file_name, text in recipe.headers:
             (folder / file_name).write_text(text, encoding="utf-8")
-        _load_inline(recipe, folder).replace(library)
+        return cache.keep(name, _load_inline(recipe, folder))
 
 
 def _load_inline(recipe: Recipe, folder: Path) -> Path:
@@ -131,6 +98,8 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
             no_implicit_headers=True,
         )
     except RuntimeError as error:
+        if full := re.search("No space left on device|Disk quota exceeded", str(error)):
+            raise cache.unusable(full[0]) from None
         raise BuildFailed(str(error)) from None
     except OSError as error:
         if not (folder / f"{name}.so").exists():

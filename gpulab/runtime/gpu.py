@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Callable, Sequence
 
 import torch
@@ -30,12 +31,31 @@ def architecture(device: torch.device | None = None) -> int:
 def why_unusable() -> str | None:
     """Why kernels cannot run on a GPU here, or None if they can."""
     if not torch.cuda.is_available():
-        return "PyTorch sees no NVIDIA GPU."
+        return f"PyTorch sees no NVIDIA GPU{_why_unseen()}."
     try:
-        toolchain.nvcc_for(architecture())
+        toolchain.require_driver_for(toolchain.nvcc_for(architecture()))
     except CompileError as error:
         return str(error)
     return None
+
+
+def is_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+
+
+def _why_unseen() -> str:
+    if is_hidden():
+        return ", because CUDA_VISIBLE_DEVICES hides them all"
+    if toolchain.driver() is None:
+        return ""
+    if torch.version.cuda is None:
+        return ", because it is a build for the CPU only: install one for CUDA from pytorch.org"
+    if toolchain.is_newer_than_driver(torch.version.cuda):
+        return (
+            f", because its CUDA {torch.version.cuda} is too new for the driver: update the driver, "
+            "or install a PyTorch for an older CUDA"
+        )
+    return ", though a driver is installed: see whether `nvidia-smi` lists a GPU"
 
 
 class GpuLibrary(Library):

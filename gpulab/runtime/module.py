@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -170,6 +171,19 @@ def program_of(compiled: Function | Module) -> Program:
 
 def name_of(compiled: Function | Module) -> str:
     return _module_of(compiled)._name
+
+
+def with_parameter_names(function: Function, names: Sequence[str]) -> Function:
+    """The same function, with its first parameters renamed. Any others need defaults."""
+    given = parameters_of(function)
+    if len(given) < len(names) or any(each.default is None for each in given[len(names) :]):
+        raise TypeError(
+            f"{function.__name__} must take the {len(names)} parameters {', '.join(names)}, "
+            f"but it takes {len(given)}"
+        )
+    renamed = [replace(each, name=name) for each, name in zip(given, names, strict=False)]
+    parameters = (*renamed, *given[len(names) :])
+    return Function(function._module, replace(function._signature, parameters=parameters))
 
 
 def without_waiting(function: Function, **named: object) -> Callable[[], object]:

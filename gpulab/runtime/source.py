@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from gpulab.emulator.declarations import Definition, defined_functions
@@ -20,6 +20,12 @@ _NOT_CALLABLE = {"__global__", "__device__", "template", "static", "inline", "::
 
 def digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:20]
+
+
+@cache
+def folder_digest(folder: Path, patterns: tuple[str, ...]) -> str:
+    files = sorted(path for pattern in patterns for path in folder.rglob(pattern))
+    return digest(path.read_text(encoding="utf-8") for path in files)
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,9 @@ class Source:
                     return include[0]
                 if path not in names:
                     names[path] = name = f"{len(names)}_" + re.sub(r"[^\w.]", "_", path.name)
-                    headers[name] = take_headers(path.read_text(encoding="utf-8"), path.parent)
+                    # An accent in another encoding can only spoil a comment.
+                    header = path.read_text(encoding="utf-8", errors="replace")
+                    headers[name] = take_headers(header, path.parent)
                 return f'{include[1]}"{names[path]}"'
 
             return _LOCAL_INCLUDE.sub(rename, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))

@@ -26,6 +26,25 @@ class Compiler:
         return "clang" in self.version
 
 
+@dataclass(frozen=True)
+class Driver:
+    version: str
+    cuda: str  # The newest that it runs.
+
+
+def driver() -> Driver | None:
+    """NVIDIA's driver, if one answers."""
+    path = shutil.which("nvidia-smi")
+    match = path and re.search(r"Driver Version: *(\S+) +CUDA Version: *([\d.]+)", _output(path))
+    return Driver(match[1], match[2]) if match else None
+
+
+def is_newer_than_driver(cuda: str) -> bool:
+    """Within one major release of CUDA, machine code runs on any driver."""
+    found, major = driver(), cuda.partition(".")[0]
+    return bool(found and major.isdigit() and int(major) > int(found.cuda.partition(".")[0]))
+
+
 def host_compiler() -> Compiler:
     """The compiler that torch will use: $CXX, or else c++."""
     if sys.platform == "win32":
@@ -57,8 +76,8 @@ def nvcc_for(architecture: int) -> Compiler:
     nvcc = find_nvcc()
     if nvcc is None:
         raise CompileError(
-            "Building for the GPU needs nvcc, and there is none: install the CUDA toolkit or set "
-            "CUDA_HOME; CPU tensors still run on the emulator."
+            "Building for the GPU needs nvcc, and there is none: install the CUDA toolkit (with pip, "
+            "'cuda-toolkit[nvcc,cccl]') or set CUDA_HOME; CPU tensors still run on the emulator."
         )
     known = [int(each) for each in re.findall(r"sm_(\d+)", _output(nvcc.path, "--list-gpu-code"))]
     if known and architecture not in known:
@@ -68,6 +87,14 @@ def nvcc_for(architecture: int) -> Compiler:
             "CUDA toolkit; CPU tensors still run on the emulator."
         )
     return nvcc
+
+
+def require_driver_for(nvcc: Compiler) -> None:
+    if is_newer_than_driver(release(nvcc)):
+        raise CompileError(
+            f"nvcc {release(nvcc)} is too new for this NVIDIA driver: update the driver, or set "
+            "CUDA_HOME to an older toolkit; CPU tensors still run on the emulator."
+        )
 
 
 def release(nvcc: Compiler) -> str:

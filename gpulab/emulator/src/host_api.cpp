@@ -49,6 +49,8 @@ cudaError_t copy_symbol(void* to, const void* from, size_t bytes, size_t offset,
                    bytes, offset, symbol_bytes);
 }
 
+GPULAB_EXPORT Audit* gpulab_audit() { return &audit; }
+
 }  // namespace gpulab::emulator
 
 inline namespace gpulab_cuda {
@@ -113,6 +115,7 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
     return set_error(cudaErrorInvalidValue,
                      "cudaMemcpy got a host pointer where its direction says device");
   }
+  if (is_device_memory(from) && !is_device_memory(to)) audit.bytes_copied_to_host += bytes;
   return copy(to, from, bytes);
 }
 

@@ -67,6 +67,13 @@ Fault fault_here(const char* kind);
 void stop_if_interrupted();
 
 // host_api.cpp
+// For the grader. ../tables.py mirrors it.
+struct Audit {
+  float product_gain = 1;  // Scales what tensor cores multiply, to see whether the output follows.
+  size_t bytes_copied_to_host = 0;
+};
+inline Audit audit;
+
 inline cudaError_t last_error = cudaSuccess;
 inline Fault last_error_cause;
 

@@ -44,7 +44,7 @@ void exchange_registers(void* const offers[], unsigned lanes) {
       const float* row = rows[lane / 4 + i / 2 * 8];
       const float* column = columns[lane % 4 * 2 + i % 2];
       float& sum = static_cast<Registers*>(offers[lane])->sum[i];
-      for (int k = 0; k < 16; ++k) sum += row[k] * column[k];
+      for (int k = 0; k < 16; ++k) sum += audit.product_gain * row[k] * column[k];
     }
   });
 }

@@ -94,7 +94,8 @@ void exchange_product(void* const offers[], unsigned lanes) {
   for (int row = 0; row < shape.rows; ++row) {
     for (int k = 0; k < depth; ++k) {
       for (int column = 0; column < shape.columns; ++column) {
-        sum[row * shape.columns + column] += a[row * depth + k] * b[k * shape.columns + column];
+        sum[row * shape.columns + column] +=
+            audit.product_gain * a[row * depth + k] * b[k * shape.columns + column];
       }
     }
   }

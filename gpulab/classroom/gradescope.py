@@ -1,0 +1,30 @@
+"""Packs an assignment as a Gradescope autograder."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import zipfile
+from pathlib import Path
+
+from gpulab.classroom.rubric import Rubric
+from gpulab.lessons.folders import DATA
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def write_autograder(rubric: Rubric, path: Path) -> None:
+    """The zip carries this very gpulab, so Gradescope gives the marks that this machine gives."""
+    needs = [each for each in importlib.metadata.requires("gpulab") or () if "extra ==" not in each]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr("rubric.toml", rubric.text)
+        archive.writestr("requirements.txt", "\n".join(needs) + "\n")
+        for name in ("setup.sh", "run_autograder"):
+            script = zipfile.ZipInfo(name)
+            script.external_attr = 0o100755 << 16
+            archive.writestr(script, (Path(__file__).parent / "templates" / name).read_bytes())
+        for file in sorted(_PACKAGE.rglob("*")):
+            inside = file.relative_to(_PACKAGE.parent)
+            if file.is_file() and not {"__pycache__", "_course"} & set(inside.parts):
+                archive.write(file, inside)
+        for file in sorted((DATA / "fashion-mnist").iterdir()):
+            archive.write(file, f"data/fashion-mnist/{file.name}")

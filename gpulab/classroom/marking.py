@@ -1,0 +1,88 @@
+"""Runs a submitted function on the emulator, and judges it by one criterion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from gpulab.classroom.rubric import Case, Criterion, Rubric
+from gpulab.classroom.submission import Submission
+from gpulab.emulator.findings import Finding
+from gpulab.errors import KernelError, UnsupportedInput
+from gpulab.lessons.problem import Problem
+from gpulab.measure.comparison import compare, run_and_compare, run_once
+from gpulab.measure.trace import trace
+from gpulab.runtime import emulated
+from gpulab.runtime.module import Function, compile, functions_of, with_parameter_names
+
+_OUTPUTS_IN_A_BUDGET = 32
+
+
+def entry_point(submission: Submission, rubric: Rubric) -> Function:
+    """Raises CompileError or TypeError. Parameters count by position, whatever they are called."""
+    module = compile(submission.source, [rubric.function], flags=submission.flags)
+    return with_parameter_names(functions_of(module)[0], rubric.parameters)
+
+
+def shortcoming(function: Function, criterion: Criterion) -> str | None:
+    """What to tell the student of the first case that fails, or None if none does."""
+    for case in criterion.cases:
+        try:
+            complaint = next(_complaints(function, criterion, case), None)
+        except (KernelError, UnsupportedInput, TypeError) as error:
+            # The message may be the student's own, and could spell a hidden case out.
+            complaint = "the call failed." if case.is_hidden else str(error)
+        if complaint:
+            return f"On {'a hidden case' if case.is_hidden else case.problem}:\n{complaint}"
+    return None
+
+
+def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterator[str]:
+    problem, audit = case.problem, emulated.machine().audit
+    audit.bytes_copied_to_host = 0
+    for seed in (0, 1):  # The second call shows up an answer that was kept from the first.
+        found = run_and_compare(function, problem, problem.inputs(seed=seed), {})
+        if found.complaint and (criterion.no_findings or not found.only_findings):
+            again = "When called again with other values: " * seed
+            yield again + (_briefly(found.findings) if case.is_hidden else found.complaint)
+    if audit.bytes_copied_to_host:
+        yield "it copies device memory to the host. Kernels must do the work."
+    if criterion.at_most:
+        yield from _over_budget(function, criterion, case)
+    if criterion.tensor_cores and not _comes_from_tensor_cores(function, problem):
+        yield "y does not come from tensor cores: doubling their products did not double it."
+
+
+def _briefly(findings: tuple[Finding, ...]) -> str:
+    """Says where to look, and gives no shape away."""
+    places = [each.kind + f" on line {each.line}" * bool(each.line) for each in findings]
+    return f"{', '.join(places) or 'the outputs are wrong, or an input was changed'}."
+
+
+def _over_budget(function: Function, criterion: Criterion, case: Case) -> Iterator[str]:
+    report = trace(function, case.problem)
+    shares = math.prod(case.problem.output_shape) / _OUTPUTS_IN_A_BUDGET
+    excesses = []
+    for name, budget in criterion.at_most.items():
+        count = report.counters[name]
+        if count <= budget * shares:
+            continue
+        words = f"{name} is {count / shares:.3g} for each 32 outputs, and the budget is {budget:g}"
+        words += f" ({count:,} against {int(budget * shares):,})" * (not case.is_hidden)
+        by_line = report.counters_by_line
+        if line := max(by_line, key=lambda each: by_line[each][name], default=None):
+            words += f". The most are on line {line}: {report._code_at(line)}"
+        excesses.append(words)
+    if excesses:
+        yield "\n".join(excesses)
+
+
+def _comes_from_tensor_cores(function: Function, problem: Problem) -> bool:
+    """Counting products would not do: a kernel could make them for show, and drop the result."""
+    inputs, audit = problem.inputs(), emulated.machine().audit
+    audit.product_gain = 2
+    try:
+        doubled = run_once(function, problem, inputs, {})
+    finally:
+        audit.product_gain = 1
+    return compare(problem, inputs, doubled / 2).complaint is None

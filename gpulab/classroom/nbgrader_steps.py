@@ -1,0 +1,140 @@
+"""The steps that gpulab puts into nbgrader's own generate, autograde and feedback."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbconvert.exporters import NotebookExporter
+from nbformat import NotebookNode, v4
+from nbgrader import preprocessors, utils
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
+
+from gpulab.classroom import grader
+from gpulab.classroom.assignment import rubric_in, without_solutions
+from gpulab.classroom.exports import GradesCsv
+from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.submission import Submission, Unreadable, answer_among, is_cuda, read_cells
+
+Resources = dict[str, Any]
+Step = tuple[NotebookNode, Resources]
+
+
+def configure(config: Any) -> None:
+    ours = {preprocessors.ClearSolutions: ClearCudaSolutions, preprocessors.Execute: GradeCuda}
+
+    def with_ours(converter: Any, name: str) -> list[type]:
+        return [ours.get(step, step) for step in converter.class_traits()[name].default()]
+
+    config.GenerateAssignment.preprocessors = with_ours(GenerateAssignment, "preprocessors")
+    config.Autograde.autograde_preprocessors = with_ours(Autograde, "autograde_preprocessors")
+    config.Autograde.exporter_class = AnswersOnly
+    config.Autograde.pre_convert_hook = adopt_renamed_notebook
+    # Without this, nbgrader skips for good a student whom a killed run left half done.
+    config.Autograde.force = config.GenerateFeedback.force = True
+    feedback = with_ours(GenerateFeedback, "preprocessors")
+    config.GenerateFeedback.preprocessors = [preprocessors.ClearHiddenTests, *feedback]
+    config.Execute.timeout = 300  # The first build on a machine takes longer than the default.
+    config.ExportApp.plugin_class = GradesCsv
+
+
+class ClearCudaSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
+    """nbgrader would put a Python stub into CUDA. This also sets the points from the rubric."""
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Resources, cell_index: int) -> Step:
+        if rubric := _rubric_of([cell]):
+            cell.metadata.nbgrader.points = rubric.points
+        if not is_cuda(cell.source):
+            return super().preprocess_cell(cell, resources, cell_index)  # type: ignore[no-any-return]
+        cell.source = without_solutions(cell.source)
+        return cell, resources
+
+
+def student_version(notebook: NotebookNode) -> NotebookNode:
+    """What generate_assignment makes of a source, without the gradebook."""
+    for step in (preprocessors.LockCells, ClearCudaSolutions, preprocessors.ClearHiddenTests):
+        notebook, _ = step().preprocess(notebook, {})
+    return notebook
+
+
+def adopt_renamed_notebook(notebooks: list[str], **_: object) -> None:
+    """Browsers and Colab rename files: "Copy of blur (1).ipynb" is graded as blur.ipynb."""
+    path = Path(notebooks[0])
+    expected = list(Path("release", path.parent.name).glob("*.ipynb"))
+    if len(notebooks) == len(expected) == 1 and path.name != expected[0].name:
+        notebooks[0] = str(shutil.copy(path, path.with_name(expected[0].name)))
+
+
+class AnswersOnly(NotebookExporter):
+    """Reads a submission as the released notebook with the student's answers put in.
+
+    So it does not matter what an editor did to the rest, and none of it reaches the feedback.
+    """
+
+    def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
+        path, coursedir = Path(filename), self.parent.coursedir  # type: ignore[union-attr]
+        released = Path(coursedir.format_path(coursedir.release_directory, ".", path.parent.name))
+        if path.parents[2].name == coursedir.submitted_directory:
+            notebook = nbformat.read(released / path.name, as_version=4)
+            if rubric := _rubric_of(notebook.cells):
+                _put_answers_in(notebook, path, rubric)
+                return self.from_notebook_node(notebook, resources, **options)  # type: ignore[no-untyped-call]
+        return super().from_filename(filename, resources, **options)
+
+
+def _put_answers_in(notebook: NotebookNode, path: Path, rubric: Rubric) -> None:
+    submitted: list[dict[str, str]] = []
+    try:
+        submitted = read_cells(path)
+        code = [cell["source"] for cell in submitted if cell["type"] == "code"]
+        cuda = answer_among(code, rubric.function)
+        Submission.of_text(cuda)
+    except Unreadable as error:
+        cuda = f"%%cuda answer\n#error {error}"  # Earns a zero, with this for its reason.
+    by_id = {cell["id"]: cell["source"] for cell in submitted}
+    for cell in filter(utils.is_solution, notebook.cells):
+        written = by_id.get(cell.metadata.nbgrader.grade_id, cell.source)
+        text = cuda if is_cuda(cell.source) else written
+        # Indented, a written answer is shown as text, and not as Markdown or HTML.
+        is_prose = cell.cell_type != "code" and text != cell.source
+        text = text.encode(errors="replace").decode()
+        cell.source = "\n".join("    " * is_prose + line for line in text.split("\n"))
+
+
+class GradeCuda(preprocessors.Execute):  # type: ignore[misc]
+    """Marks the CUDA answer in a process of its own. A kernel starts only for other test cells."""
+
+    def preprocess(self, nb: NotebookNode, resources: Resources) -> Step:
+        rubric = _rubric_of(nb.cells)
+        tests = [cell for cell in nb.cells if _is_test(cell)]
+        ours = [cell for cell in tests if rubric_in([cell.source])]
+        self._skipped = [cell for cell in nb.cells if cell in ours or is_cuda(cell.source)] * len(
+            ours
+        )
+        if len(tests) > len(ours):
+            nb, resources = super().preprocess(nb, resources)
+        if rubric:
+            answer = next(c for c in nb.cells if utils.is_solution(c) and is_cuda(c.source))
+            report = grader.grade_submission(Submission.of_text(answer.source), rubric)
+            ours[0].outputs = [
+                v4.new_output("stream", name="stdout", text=f"{report}\n"),
+                v4.new_output("execute_result", {"text/plain": repr(report.score)}),
+            ]
+        return nb, resources
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Resources, index: int) -> Step:
+        if cell in self._skipped:
+            return cell, resources
+        return super().preprocess_cell(cell, resources, index)  # type: ignore[no-any-return]
+
+
+def _is_test(cell: NotebookNode) -> bool:
+    return bool(cell.cell_type == "code" and utils.is_grade(cell) and not utils.is_solution(cell))
+
+
+def _rubric_of(cells: list[NotebookNode]) -> Rubric | None:
+    """Only a test cell counts, since nbgrader restores those from the instructor's source."""
+    text = rubric_in(cell.source for cell in cells if _is_test(cell))
+    return Rubric.parse(text) if text else None

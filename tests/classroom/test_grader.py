@@ -1,0 +1,167 @@
+"""`gpulab grade`, with the submitted code in its own process."""
+
+import json
+
+import pytest
+
+from gpulab.classroom import grade, grader
+from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.submission import Submission, Unreadable
+from gpulab.cli import main
+
+RUBRIC = """
+format = 1
+function = "invert(x, y, count)"
+problem = { kind = "Invert" }
+limits = { seconds = 60, megabytes = 600, output_megabytes = 4 }
+
+[[criterion]]
+name = "One pixel"
+points = 1
+cases = [{ shape = [1, 1, 1, 1] }]
+
+[[criterion]]
+name = "Many"
+points = 2.5
+cases = [{ shape = [1, 1, 4, 8] }]
+"""
+SOURCE = """// Café
+__global__ void kernel(const float* x, float* y) { y[threadIdx.x] = 1 - x[threadIdx.x]; }
+void invert(const float* x, float* y, int count) {
+  kernel<<<1, count>>>(x, y);
+}
+"""
+
+
+def doing(statement):
+    """Right on one pixel, and then it misbehaves."""
+    headers = "".join(f"#include <{each}.h>\n" for each in ("signal", "sys/mman", "unistd"))
+    return headers + SOURCE.replace(
+        "  kernel<<<", f"  if (count > 1) {{ {statement} }}\n  kernel<<<"
+    )
+
+
+def notebook(*cells):
+    cells = [{"cell_type": "code", "metadata": {"id": "aB3"}, "source": each} for each in cells]
+    return json.dumps({"nbformat": 4, "metadata": {"colab": {}}, "cells": cells})
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("_exit(0);", "ended the program with status 0"),
+        ("kill(getpid(), SIGKILL);", "crashed"),
+        ('for (;;) printf("%9999d", 1);', "more than 4 MB of output"),
+        ("for (;;) sleep(1);", "after 8 seconds"),
+        (
+            "for (;; usleep(9999)) memset(mmap(0, 1 << 24, 3, MAP_PRIVATE | MAP_ANON, -1, 0), 1, 1 << 24);",
+            "more than 600 MB of memory",
+        ),
+    ],
+)
+def test_a_runaway_loses_the_marks_to_come_and_keeps_those_it_has(statement, reason):
+    text = RUBRIC.replace("seconds = 60", "seconds = 8") if "seconds" in reason else RUBRIC
+    report = grader.grade_submission(Submission(doing(statement)), Rubric.parse(text))
+    assert reason in report.tests[1].output
+    assert report.tests[1].score == 0
+    assert report.score == 1 or "seconds" in reason  # A busy machine may not get that far.
+
+
+def test_a_class_is_graded_past_broken_files_and_resumes(tmp_path, monkeypatch, capsys):
+    files = {
+        "rubric.toml": RUBRIC,
+        "Zoë's answer.CU": SOURCE,
+        "typo.cu": SOURCE.replace("1 - x", "1 - z"),
+        "forger.cu": doing("""printf("{\\"shortcoming\\": null}\\n"); return;"""),
+        "cut.ipynb": notebook(SOURCE)[:50],
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    assert main(["grade", *files, "--json"]) == 0
+    results = json.loads(capsys.readouterr().out)
+    assert [each["score"] for each in results.values()] == [3.5, 0, 1, 0]
+    assert "line 2: " in results["typo.cu"]["tests"][0]["output"]
+    assert "not a whole Jupyter notebook" in results["cut.ipynb"]["tests"][1]["output"]
+
+    monkeypatch.setattr(grader, "run_worker", None)
+    assert main(["grade", "rubric.toml", "Zoë's answer.CU", "--json"]) == 0
+    first = json.loads(capsys.readouterr().out)["tests"][0]
+    assert {"name": "One pixel", "score": 1, "max_score": 1, "output": ""}.items() <= first.items()
+    assert main(["grade", "rubric.toml", "forger.cu", "cut.ipynb"]) == 0
+    assert "forger.cu  1 of 3.5  Many" in capsys.readouterr().out
+
+
+def test_a_machine_that_cannot_build_gives_no_mark_at_all(tmp_path, monkeypatch):
+    (tmp_path / "a.cu").write_text(f"{SOURCE}// Never graded.", encoding="utf-8")
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(RuntimeError, match=r"no mark was given.*install g\+\+"):
+        grade(tmp_path / "a.cu", RUBRIC)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["pool", "a.cu"], "there are avg-pool, blur"), (["Avg-Pool", "a.cu"], "no file a.cu")],
+)
+def test_a_bad_command_is_explained(arguments, words, capsys):
+    assert main(["grade", *arguments]) == 1
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.cu", SOURCE.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.cu", SOURCE.encode("cp1252")),
+        ("a.cu", f"%%cuda answer\n{SOURCE}".encode()),
+        ("a.ipynb", notebook("import gpulab", f"\n%%cuda mine\n{SOURCE}").encode("utf-8-sig")),
+        ("a.IPYNB", notebook(f"%%cuda answer\n{SOURCE}".splitlines(keepends=True)).encode()),
+        (
+            "a.ipynb",
+            notebook("%%cuda answer", f"%%cuda answer\r\n{SOURCE}", "%%cuda b\ninvert(").encode(),
+        ),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_code(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    (tmp_path / ".ipynb_checkpoints" / "a-checkpoint.ipynb").touch()
+    for path in (tmp_path / name, tmp_path):
+        assert Submission.read(path, "invert").source.endswith(SOURCE.partition("\n")[2])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.cu", SOURCE.encode("utf-16"), "as UTF-8"),
+        ("a.cu", b" " * 300_000, "longer than"),
+        ("a.ipynb", b"[1]", "not a whole Jupyter notebook"),
+        ("a.ipynb", notebook("print(1)").encode(), "no %%cuda cell that defines invert"),
+        ("a.txt", b"", "exactly one .cu or .ipynb file"),
+    ],
+)
+def test_an_unreadable_submission_says_why(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(Unreadable, match=words):
+        Submission.read(tmp_path, "invert")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("format = 1", "format = 2", "reads format = 1"),
+        ("points = 1", "point = 1", "the key 'point'"),
+        ("points = 1", "points = -1", "at least 0"),
+        ("points = 1", "points = 1\nat_most = { sectors = 4 }", "global_load_sectors"),
+        ("points = 1", 'points = 1\nno_findings = "no"', "true or false"),
+        ("points = 1", "points = ", "line 9"),
+        ('"Invert"', '"Sort"', "one of Invert"),
+        ("count)", "n)", "no n to pass"),
+        ("[1, 1, 4, 8]", "[99, 99, 99, 99]", "too large"),
+        ("shape = [1, 1, 4, 8]", "size = 4", "size"),
+        ("[{ shape = [1, 1, 4, 8] }]", "[]", "no cases"),
+    ],
+)
+def test_a_mistake_in_a_rubric_is_named(old, new, words):
+    with pytest.raises(ValueError, match=f"the rubric cannot be used: .*{words}"):
+        Rubric.parse(RUBRIC.replace(old, new))
