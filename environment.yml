@@ -7,17 +7,20 @@ dependencies:
   - python>=3.11
   - cxx-compiler
   - filelock
+  - hatchling
   - hypothesis
   - ipywidgets>=8
   - jupyterlab>=4
   - matplotlib-base>=3.8
   - nbclient
+  - nbgrader>=0.9.5
   - nbval>=0.11
   - ninja
   - numpy
   - pillow
   - pip
   - platformdirs
+  - psutil
   - pytest
   - pytest-xdist
   - pytorch>=2.8

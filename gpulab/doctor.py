@@ -32,13 +32,16 @@ class Diagnosis:
 
 def run() -> int:
     """The status is 1 if the course cannot run here, or cannot use a GPU that is here."""
-    has_problem = False
+    found = {}
     for each in diagnoses():
         print(f"{each.sign} {each.topic:<13}{each.words}", flush=True)
-        has_problem |= each.sign == "✗"
-    reason = gpu.why_unusable()
-    print(f"\nBack end: the emulator. {reason}" if reason else "\nBack end: the GPU.")
-    return int(has_problem)
+        found[each.topic] = each.sign
+    if found.get("emulator", "✗") == "✗":
+        print("\nThe course cannot run until what is marked ✗ is mended.")
+    else:
+        reason = gpu.why_unusable()
+        print(f"\nBack end: the emulator. {reason}" if reason else "\nBack end: the GPU.")
+    return int("✗" in found.values())
 
 
 def diagnoses() -> Iterator[Diagnosis]:
@@ -129,7 +132,7 @@ def _gpu() -> str:
 
 def _nvcc() -> str:
     if torch.cuda.is_available():
-        nvcc: toolchain.Compiler | None = toolchain.nvcc_for(gpu.architecture())
+        nvcc: toolchain.Compiler | None = gpu.fitting_nvcc()
     else:
         nvcc = toolchain.find_nvcc()
     return f"{nvcc.path}: {toolchain.release(nvcc)}" if nvcc else "none, and only a GPU needs it"

@@ -17,9 +17,9 @@ from nbclient import NotebookClient
 from gpulab.classroom.assignment import STUDENT_VERSIONS
 from gpulab.classroom.nbgrader_steps import student_version
 from gpulab.lessons.rungs import RUNGS
+from gpulab.notebook.sliding import WIDGET_VIEW
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def copy_kernels(notebook: nbformat.NotebookNode) -> None:
@@ -43,11 +43,13 @@ def refresh_outputs(notebook: nbformat.NotebookNode) -> None:
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if not _is_progress_bar(each)]
             for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET, None)  # Without a kernel, the picture shows.
+                output.get("data", {}).pop(
+                    WIDGET_VIEW, None
+                )  # Without a kernel, the picture shows.
 
 
 def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
-    return set(output.get("data", {})) == {WIDGET, "text/plain"}
+    return set(output.get("data", {})) == {WIDGET_VIEW, "text/plain"}
 
 
 def write_student_versions() -> None:

@@ -6,14 +6,19 @@ pragmas that the compiler reports: it knows the line, and which side of an `#if`
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from gpulab.emulator import unsupported
-from gpulab.emulator.declarations import declared_name, defined_functions
+from gpulab.emulator.declarations import Definition, declared_name, defined_functions
 from gpulab.emulator.tokens import (
     END_OF_DIRECTIVE,
+    Token,
+    directives,
     outermost,
     partner,
     split_at_commas,
     tokenize,
+    without_if_0,
 )
 
 _STORAGE = {"extern", "static", "__device__"}
@@ -28,31 +33,39 @@ _NOT_A_TRACED_VARIABLE = {
     "__shared__",
 }
 _BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
+_WHOLE_LAUNCH = (
+    "a launch reads kernel<<<grid, block>>>(arguments), all in the code or all in one macro"
+)
 
 
 def rewrite(source: str) -> str:
-    return _Rewriter(source).result()
+    """A directive may stand in the middle of a declaration, so each is read apart from the code."""
+    tokens = list(without_if_0(tokenize(source)))
+    functions = defined_functions(tokens)
+    code = [token for token in tokens if not token.in_directive]
+    edits = [
+        edit for run in (code, *directives(tokens)) for edit in _Rewriter(run, functions).edits()
+    ]
+    pieces, position = [], 0
+    for token, text in sorted(edits, key=lambda edit: edit[0].start):
+        pieces += [source[position : token.start], text]
+        position = token.end
+    return "".join(pieces) + source[position:]
 
 
 class _Rewriter:
-    def __init__(self, source: str) -> None:
-        self.source = source
-        self.tokens = tokenize(source)
+    def __init__(self, tokens: Sequence[Token], functions: Sequence[Definition]) -> None:
+        self.tokens = tokens
         self.replacements: dict[int, str] = {}
-        functions = defined_functions(self.tokens)
         self.kernels = {each.name for each in functions if "__global__" in each.specifiers}
         self.kernels -= {each.name for each in functions if "__global__" not in each.specifiers}
         self.helpers = {each.name for each in functions if "__device__" in each.specifiers}
 
-    def result(self) -> str:
+    def edits(self) -> list[tuple[Token, str]]:
         index = 0
         while index < len(self.tokens):
             index = self._visit(index) + 1
-        pieces, position = [], 0
-        for index, text in sorted(self.replacements.items()):
-            pieces += [self.source[position : self.tokens[index].start], text]
-            position = self.tokens[index].end
-        return "".join(pieces) + self.source[position:]
+        return [(self.tokens[index], text) for index, text in self.replacements.items()]
 
     def _visit(self, index: int) -> int:
         """Rewrites what starts at `index`, and returns the last index that it dealt with."""
@@ -134,7 +147,7 @@ class _Rewriter:
         closing = self._end_of_configuration(opening + 3)
         end = partner(self.tokens, closing + 3) if closing else None
         if start is None or closing is None or end is None:
-            self._refuse(opening, "a launch reads kernel<<<grid, block>>>(arguments)")
+            self._refuse(opening, _WHOLE_LAUNCH)
             return
         parameters, arguments = self._forward_arguments(closing + 4, end)
         self._prepend(
@@ -157,9 +170,11 @@ class _Rewriter:
                 return partner(self.tokens, index)
             elif not text.isidentifier():
                 return None
+            elif self._text(index - 1) == "template":
+                index -= 1
             elif self._text(index - 1) not in ("::", "##", ".", "->"):
                 return index
-            elif self._text(index - 2) in _BEFORE_A_STATEMENT | {"return", END_OF_DIRECTIVE, ""}:
+            elif self._text(index - 2) in _BEFORE_A_STATEMENT | {"return", ",", "?", ""}:
                 return index - 1
             else:
                 index -= 2
@@ -205,7 +220,8 @@ class _Rewriter:
             return
         self._erase_storage_and_alignment(keyword, end)
         references = []
-        for declarator in split_at_commas(self.tokens, keyword + 1, end, templates=True):
+        declarators = split_at_commas(self.tokens, keyword + 1, end, templates=True)
+        for declarator in declarators or [range(0)]:
             index = declared_name(self.tokens, declarator)
             outer = outermost(self.tokens, declarator.start, declarator.stop, templates=True)
             if any(self._text(each) == "=" for each in outer):
@@ -233,7 +249,7 @@ class _Rewriter:
     def _name_variables(self, keyword: int) -> None:
         """Follows `__device__ int count;` with a call that tells the tracer of `count`."""
         start = keyword
-        while self._text(start - 1) not in (";", "{", "}", END_OF_DIRECTIVE, ""):
+        while self._text(start - 1) not in (";", "{", "}", ""):
             start -= 1
         before = {self._text(each) for each in range(start, keyword)}
         if before & (_NOT_A_TRACED_VARIABLE | _IN_GLOBAL_MEMORY):

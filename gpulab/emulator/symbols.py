@@ -57,7 +57,7 @@ class Symbols:
 def _ask_symboliser(library: Path, offsets: Sequence[int]) -> list[str]:
     """What the system's tool says of each offset."""
     if sys.platform == "darwin":
-        command, separator = ["atos", "-o", str(library), "-offset"], r"(?m)^"
+        command, separator = ["atos", "-o", str(library)], r"(?m)^"
     else:
         command, separator = ["addr2line", "-a", "-i", "-s", "-e", str(library)], r"(?m)^0x.*$"
     if not offsets or not shutil.which(command[0]):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 END_OF_DIRECTIVE = "\n"
@@ -49,6 +50,30 @@ def tokenize(source: str) -> list[Token]:
     return tokens
 
 
+def directives(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    line = []
+    for token in tokens:
+        if token.in_directive:
+            line.append(token)
+        if token.text == END_OF_DIRECTIVE:
+            yield line
+            line = []
+
+
+def without_if_0(tokens: Sequence[Token]) -> Iterator[Token]:
+    """What stands under `#if 0` need not be C++ at all."""
+    depth = 0
+    for index, token in enumerate(tokens):
+        if token.text == "#":
+            words = [each.text for each in tokens[index + 1 : index + 4]]
+            if words == ["if", "0", END_OF_DIRECTIVE] or (depth and words[0].startswith("if")):
+                depth += 1
+            elif depth and (words[0] == "endif" or (depth == 1 and words[0].startswith("el"))):
+                depth -= 1
+        if not depth:
+            yield token
+
+
 def partner(tokens: Sequence[Token], index: int) -> int | None:
     """The index of the bracket that matches the one at `index`, in either direction."""
     bracket = tokens[index].text
@@ -63,11 +88,19 @@ def partner(tokens: Sequence[Token], index: int) -> int | None:
         text = tokens[position].text
         if bracket in "<>":  # In parentheses these are comparisons.
             parentheses += (text == "(") - (text == ")")
-        if parentheses == 0:
+        if parentheses == 0 and not _is_in_operator(tokens, position):
             depth += (text == bracket) - (text == other)
         if depth == 0:
-            return position
+            return position if position != index else None
     return None
+
+
+def _is_in_operator(tokens: Sequence[Token], index: int) -> bool:
+    """Whether this is a `<` of `<<` or `<=`."""
+    if tokens[index].text != "<":
+        return False
+    pairs = itertools.pairwise(tokens[max(index - 1, 0) : index + 2])
+    return any(a.end == b.start and a.text + b.text in ("<<", "<=") for a, b in pairs)
 
 
 def outermost(

@@ -11,6 +11,8 @@ import ipywidgets
 
 from gpulab.notebook.picture import Picture
 
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
 
 class SlidingPicture(abc.ABC):
     """`sliders` holds the widgets by name, and `picture` is what they show now."""
@@ -36,8 +38,9 @@ class SlidingPicture(abc.ABC):
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         """Viewers that cannot show widgets, such as GitHub's, fall back on the picture."""
-        still = {"image/png": self.picture.png, "text/plain": str(self.picture)}
-        return {**self._widget._repr_mimebundle_(), **still}
+        # Written out, because Colab's ipywidgets 7 has no method that returns it.
+        view = {"model_id": self._widget.model_id, "version_major": 2, "version_minor": 0}
+        return {WIDGET_VIEW: view, "image/png": self.picture.png, "text/plain": str(self.picture)}
 
     def _position(self) -> dict[str, Any]:
         return {name: slider.value for name, slider in self.sliders.items()}

@@ -6,6 +6,8 @@ import logging
 import os
 import re
 import shlex
+import subprocess
+import sys
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-from gpulab.runtime import cache, toolchain
+from gpulab.runtime import cache, toolchain, unloading
 from gpulab.runtime.source import digest, folder_digest
 
 _COMMON_FLAGS = ("-std=c++17",)  # torch's own choice changes between its releases.
@@ -59,7 +61,19 @@ def _build_afresh(recipe: Recipe, name: str) -> Path:
     with cache.workshop(name) as folder:
         for file_name, text in recipe.headers:
             (folder / file_name).write_text(text, encoding="utf-8")
-        return cache.keep(name, _load_inline(recipe, folder))
+        library = _load_inline(recipe, folder)
+        if not recipe.nvcc:
+            unloading.take_over_from_torch(library)
+        if sys.platform == "darwin":  # Its linker leaves the line tables in the object files.
+            lines = library.with_suffix(".dwarf")
+            subprocess.run(["dsymutil", "--flat", library, "-o", lines], check=True)
+            cache.keep(name.replace(".so", ".dwarf"), lines)
+        return cache.keep(name, library)
+
+
+def debug_file(library: Path) -> Path:
+    """Where a library's line numbers are."""
+    return cache.find(f"{library.name.partition('-')[0]}.dwarf") or library
 
 
 def _load_inline(recipe: Recipe, folder: Path) -> Path:
@@ -72,7 +86,7 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
         cpp_extension.CUDA_HOME = str(toolchain.cuda_home(recipe.nvcc))
         os.environ["PYTORCH_NVCC"] = _quote([recipe.nvcc.path])[0]
         link_flags = toolchain.cuda_runtime_flags(recipe.nvcc)
-    elif os.uname().sysname == "Darwin":
+    elif sys.platform == "darwin":
         link_flags = ["-undefined", "dynamic_lookup"]
 
     def hide_abi_warning(record: logging.LogRecord) -> bool:

@@ -16,15 +16,15 @@ from gpulab.emulator.rewriter import rewrite
 from gpulab.emulator.symbols import Symbols
 from gpulab.emulator.tables import Fault, Level, Tables, frames_of
 from gpulab.errors import CompileError, KernelError
-from gpulab.runtime import toolchain
-from gpulab.runtime.build import BuildFailed, Recipe, build
+from gpulab.runtime import toolchain, unloading
+from gpulab.runtime.build import BuildFailed, Recipe, build, debug_file
 from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
 from gpulab.runtime.parameters import Argument, Number, Parameter, Passing
 from gpulab.runtime.source import MAIN_FILE
 
 _PRELUDE = "".join(
     f'#include "{header}"\n'
-    for header in ("cuda_runtime.h", "gpulab_checked_libc.h", "gpulab_guard.h")
+    for header in ("cuda_runtime.h", "gpulab_checked_libc.h", "gpulab_farewell.h", "gpulab_guard.h")
 )
 
 
@@ -72,9 +72,12 @@ class EmulatedLibrary(Library):
                 source.headers,
             )
         )
-        super().__init__(program, path)
+        with self._machine.lock:  # Loading and unloading both call into the runtime.
+            super().__init__(program, path)
+            unloading.when_collected(self.handle)
+            unloading.close_unwanted()
         self._compiled_text = source.text
-        self._symbols = Symbols(path, self.handle.gpulab_call, MAIN_FILE)
+        self._symbols = Symbols(debug_file(path), self.handle.gpulab_call, MAIN_FILE)
 
     def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
         try:

@@ -33,10 +33,21 @@ def why_unusable() -> str | None:
     if not torch.cuda.is_available():
         return f"PyTorch sees no NVIDIA GPU{_why_unseen()}."
     try:
-        toolchain.require_driver_for(toolchain.nvcc_for(architecture()))
+        fitting_nvcc()
     except CompileError as error:
         return str(error)
     return None
+
+
+def fitting_nvcc() -> toolchain.Compiler:
+    """An nvcc that suits both the GPU and its driver. Raises CompileError, with the remedy."""
+    nvcc = toolchain.nvcc_for(architecture())
+    if toolchain.is_newer_than_driver(release := toolchain.release(nvcc)):
+        raise CompileError(
+            f"nvcc {release} is too new for this NVIDIA driver: update the driver, or set "
+            "CUDA_HOME to an older toolkit; CPU tensors still run on the emulator."
+        )
+    return nvcc
 
 
 def is_hidden() -> bool:
@@ -52,8 +63,8 @@ def _why_unseen() -> str:
         return ", because it is a build for the CPU only: install one for CUDA from pytorch.org"
     if toolchain.is_newer_than_driver(torch.version.cuda):
         return (
-            f", because its CUDA {torch.version.cuda} is too new for the driver: update the driver, "
-            "or install a PyTorch for an older CUDA"
+            f", because its CUDA {torch.version.cuda} is too new for the driver: update the "
+            "driver, or install a PyTorch for an older CUDA"
         )
     return ", though a driver is installed: see whether `nvidia-smi` lists a GPU"
 

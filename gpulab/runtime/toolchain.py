@@ -76,8 +76,9 @@ def nvcc_for(architecture: int) -> Compiler:
     nvcc = find_nvcc()
     if nvcc is None:
         raise CompileError(
-            "Building for the GPU needs nvcc, and there is none: install the CUDA toolkit (with pip, "
-            "'cuda-toolkit[nvcc,cccl]') or set CUDA_HOME; CPU tensors still run on the emulator."
+            "Building for the GPU needs nvcc, and there is none: install the CUDA toolkit (with "
+            "pip, 'cuda-toolkit[nvcc,cccl]') or set CUDA_HOME; CPU tensors still run on the "
+            "emulator."
         )
     known = [int(each) for each in re.findall(r"sm_(\d+)", _output(nvcc.path, "--list-gpu-code"))]
     if known and architecture not in known:
@@ -87,14 +88,6 @@ def nvcc_for(architecture: int) -> Compiler:
             "CUDA toolkit; CPU tensors still run on the emulator."
         )
     return nvcc
-
-
-def require_driver_for(nvcc: Compiler) -> None:
-    if is_newer_than_driver(release(nvcc)):
-        raise CompileError(
-            f"nvcc {release(nvcc)} is too new for this NVIDIA driver: update the driver, or set "
-            "CUDA_HOME to an older toolkit; CPU tensors still run on the emulator."
-        )
 
 
 def release(nvcc: Compiler) -> str:

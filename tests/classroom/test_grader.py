@@ -54,7 +54,8 @@ def notebook(*cells):
         ('for (;;) printf("%9999d", 1);', "more than 4 MB of output"),
         ("for (;;) sleep(1);", "after 8 seconds"),
         (
-            "for (;; usleep(9999)) memset(mmap(0, 1 << 24, 3, MAP_PRIVATE | MAP_ANON, -1, 0), 1, 1 << 24);",
+            "for (;; usleep(9999))"
+            "  memset(mmap(0, 1 << 24, 3, MAP_PRIVATE | MAP_ANON, -1, 0), 1, 1 << 24);",
             "more than 600 MB of memory",
         ),
     ],

@@ -1,3 +1,5 @@
+import errno
+import gc
 import os
 import shutil
 import signal
@@ -7,11 +9,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
+import torch
 from torch.utils import cpp_extension
 
 import gpulab
 from gpulab.runtime import build, toolchain
+from gpulab.runtime import cache as build_cache
 from gpulab.runtime.emulated import machine
 from gpulab.runtime.source import Source
 
@@ -124,6 +129,70 @@ def test_a_cache_that_cannot_be_made_is_named(cache):
         gpulab.compile(ANSWER)
 
 
+def test_a_read_only_cache_serves_what_it_has_and_names_itself_for_the_rest(cache, monkeypatch):
+    def refuse(*_, **__):  # Permissions would not stop root.
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    gpulab.compile(ANSWER)
+    for name in ("open", "mkdir", "utime"):
+        monkeypatch.setattr(os, name, refuse)
+    assert gpulab.compile(ANSWER).answer() == 42
+    with pytest.raises(gpulab.CompileError, match=r"Read-only file system.*set GPULAB_CACHE"):
+        gpulab.compile("int other() { return 1; }")
+
+
+def test_a_full_disk_is_named_and_the_build_completes_once_there_is_room(
+    cache, tmp_path, monkeypatch
+):
+    full = tmp_path / "full"
+    full.touch()
+    words = "main.cpp:9:1: fatal error: error writing to cc.s: No space left on device"
+    fail = f'case "$*" in *main.cpp*) [ -e {full} ] && echo "{words}" && exit 1;; esac'
+    compiler = script(tmp_path / "c++", f'{fail}\nexec {toolchain.host_compiler().path} "$@"')
+    monkeypatch.setenv("CXX", str(compiler))
+    with pytest.raises(gpulab.CompileError, match=r"No space left on device.*make room"):
+        gpulab.compile(ANSWER)
+    full.unlink()
+    assert gpulab.compile(ANSWER).answer() == 42
+
+
+@pytest.mark.parametrize("kept_share", [0, 0.5])
+def test_a_damaged_library_is_built_again(cache, kept_share):
+    recipe = build.Recipe("int f() { return 7; }", (), ())
+    path = build.build(recipe)
+    whole = path.read_bytes()
+    path.unlink()  # This process has it loaded, so it must not change in place.
+    path.write_bytes(whole[: int(len(whole) * kept_share)])
+    assert len(build.build(recipe).read_bytes()) == len(whole)
+
+
+def test_many_edits_leave_memory_files_and_cache_bounded(cache, monkeypatch):
+    """benchmarks/many_edits.py does the same two hundred times."""
+    monkeypatch.setattr(build_cache, "MOST_BYTES", 300_000)
+    monkeypatch.setattr(build_cache, "_IN_USE_SECONDS", 1)
+    cache.mkdir(parents=True)
+    (cache / "my notes.so").write_bytes(bytes(400_000))
+    source = """__device__ int last;
+        __global__ void kernel(int* y) { __shared__ int s[4]; *y = last = s[0] = N; }
+        void run(int* y) { kernel<<<1, 1>>>(y); }"""
+    y, kept, used = torch.zeros(1, dtype=torch.int32), gpulab.compile(source, flags=["-DN=99"]), []
+    for edit in range(12):
+        assert not gpulab.trace(gpulab.compile(source, flags=[f"-DN={edit}"]).run, y).findings
+        assert y == edit
+        gc.collect()
+        used.append((psutil.Process().num_fds(), len(loaded_from(cache))))
+    assert used[-1] == used[2]
+    assert len(libraries(cache)) < 10
+    assert (cache / "my notes.so").exists()
+    kept.run(y)
+    assert y == 99
+
+
+def loaded_from(cache):
+    maps = psutil.Process().memory_maps() if sys.platform == "linux" else []
+    return [each for each in maps if each.path.startswith(str(cache))]
+
+
 def test_finds_the_environments_ninja_without_path(tmp_path, monkeypatch):
     script(tmp_path / "scripts" / "ninja", "")
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -147,6 +216,12 @@ def test_an_nvcc_that_does_not_know_the_gpu(tmp_path, monkeypatch, architecture,
     monkeypatch.setenv("CUDA_HOME", str(tmp_path))
     with pytest.raises(gpulab.CompileError, match=f"nvcc 13.0.88 .*sm_{architecture}.* {remedy}"):
         toolchain.nvcc_for(architecture)
+
+
+def test_a_header_with_an_accent_in_another_encoding(cache, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("value.h").write_bytes("// café\r\n#define VALUE 3".encode("cp1252"))
+    assert gpulab.compile('#include "value.h"\nint f() { return VALUE; }').f() == 3
 
 
 def test_a_source_as_windows_saves_it(cache):

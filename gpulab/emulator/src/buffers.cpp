@@ -115,8 +115,8 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
     return nullptr;
   }
 #ifdef MADV_HUGEPAGE
-  madvise(begin, usable,
-          MADV_HUGEPAGE);  // A large tensor's page faults take as long as its kernel.
+  // A large tensor's page faults take as long as its kernel.
+  madvise(begin, usable, MADV_HUGEPAGE);
 #endif
   begin += offset;
   contents ? memcpy(begin, contents, bytes) : memset(begin, poison, bytes);
@@ -139,7 +139,20 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
   if (!address) fault("limit", "no memory is left for the shared array %s", name);
   buffer_near(address)->row_length = row_length;
+  buffer_near(address)->library = library_of(name);
   return address;
+}
+
+void forget_library(const void* inside) {
+  void* const library = library_of(inside);
+  for (auto each = buffers.begin(); each != buffers.end();) {
+    const Buffer& buffer = each++->second;
+    if (buffer.library == library) release(reinterpret_cast<void*>(buffer.contents.begin));
+  }
+  for (auto each = variables.begin(); each != variables.end();) {
+    const bool is_leaving = library_of(reinterpret_cast<void*>(each->first)) == library;
+    each = is_leaving ? variables.erase(each) : std::next(each);
+  }
 }
 
 void* dynamic_shared() {

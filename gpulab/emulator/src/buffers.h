@@ -15,7 +15,8 @@ struct Buffer {
   std::string name;
   size_t element_bytes;
   Range contents, with_margins;
-  size_t row_length = 0;  // Of a shared array with rows, for drawing it.
+  size_t row_length = 0;    // Of a shared array with rows, for drawing it.
+  void* library = nullptr;  // That declares a shared array.
   mutable bool is_read_only = false, has_open_margin = false;
   unsigned launch_serial = 0, number_in_launch = 0;  // The tracer's.
 };

@@ -17,6 +17,9 @@ constexpr int handled_signals[] = {SIGINT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGT
 struct sigaction previous_actions[NSIG];
 volatile sig_atomic_t interrupted, unwinding;
 
+char handler_memory[256 * 1024];  // The faulting stack may be full.
+const Range handler_stack(handler_memory, sizeof(handler_memory));
+
 sigjmp_buf way_out;
 pthread_t calling_thread;
 Fault* outcome;
@@ -40,13 +43,24 @@ void on_signal(int number, siginfo_t* details, void*) {
   }
 }
 
+// macOS's backtrace gives up on a stack that is not a thread's own, so a fiber's is walked here.
+// A frame holds its caller's frame, and then the address to return to.
+int walk_fiber(void** frames, int most) {
+  auto** frame = static_cast<void**>(__builtin_frame_address(0));
+  int count = 0;
+  while (count < most && (current_stack.holds(frame, 16) || handler_stack.holds(frame, 16))) {
+    frames[count++] = frame[1];
+    frame = static_cast<void**>(frame[0]);
+  }
+  return count;
+}
+
 class SignalHandlers {
  public:
   SignalHandlers() {
-    static char handler_stack[256 * 1024];  // The faulting stack may be full.
     stack_t stack = {};
-    stack.ss_sp = handler_stack;
-    stack.ss_size = sizeof(handler_stack);
+    stack.ss_sp = handler_memory;
+    stack.ss_size = sizeof(handler_memory);
     sigaltstack(&stack, &previous_stack_);
     struct sigaction action = {};
     action.sa_sigaction = on_signal;
@@ -85,7 +99,8 @@ Fault fault_here(const char* kind) {
   Actor& actor = fault.actors[0] = {side == Side::device, blockIdx, threadIdx};
   *outcome = fault;  // In case the stack is too damaged for a backtrace.
   unwinding = true;
-  actor.frame_count = backtrace(actor.frames, std::size(actor.frames));
+  actor.frame_count =
+      (side == Side::device ? walk_fiber : backtrace)(actor.frames, std::size(actor.frames));
   unwinding = false;
   return fault;
 }
@@ -120,8 +135,8 @@ constexpr int faulted = -1;
 // Returns the entry point's status, or `faulted` with the details in `fault` or in the trace.
 GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, int function, const void* arguments,
                                  void* result, char* message, Fault* fault) {
-  backtrace(fault->actors[0].frames,
-            1);  // Its first call allocates, which a signal handler must not.
+  // Its first call allocates, which a signal handler must not.
+  backtrace(fault->actors[0].frames, 1);
   outcome = fault;
   calling_thread = pthread_self();
   interrupted = unwinding = false;

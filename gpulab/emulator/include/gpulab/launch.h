@@ -40,9 +40,8 @@ Variable& shared(const char* name) {
     static_assert(sizeof(Variable) <= default_shared_limit,
                   "a __shared__ array holds at most 48 KB; use dynamic shared memory for more");
     constexpr size_t element_bytes = sizeof(std::remove_all_extents_t<Variable>);
-    constexpr size_t row_length = std::extent_v < Variable,
-                     std::rank_v<Variable> < 2 ? 1 : std::rank_v<Variable> - 1 >
-        ;
+    constexpr size_t rank = std::rank_v<Variable>;
+    constexpr size_t row_length = rank < 2 ? 0 : std::extent_v<Variable, unsigned(rank - 1)>;
     return *static_cast<Variable*>(
         allocate_shared(name, sizeof(Variable), element_bytes, row_length));
   }

@@ -37,6 +37,8 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size
 void* dynamic_shared();
 void ignore_last_branch();  // Only the first thread makes those calls, but that is no divergence.
 
+void forget_library(const void* inside);  // It is being unloaded.
+
 // These let findings use the source's own names.
 void name_dynamic_shared(const char* name, size_t element_bytes);
 void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes);
