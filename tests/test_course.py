@@ -72,7 +72,8 @@ def installed(tmp_path_factory):
 
 def test_a_wheel_holds_no_solution_and_no_hidden_test(installed):
     notebooks = list(installed.rglob("*.ipynb"))
-    assert sum("RUBRIC" in path.read_text() for path in notebooks) == 5
+    assignments = list(ROOT.glob("notebooks/assignments/*.ipynb"))
+    assert sum("RUBRIC" in path.read_text() for path in notebooks) == len(assignments)
     for path in notebooks:
         assert not any(each in path.read_text() for each in ("BEGIN SOLUTION", "HIDDEN TESTS"))
     assert not list(installed.rglob("test_*.py"))

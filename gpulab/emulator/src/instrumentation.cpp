@@ -128,6 +128,11 @@ GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, v
   check_alignment(address, size_t{1} << report->log_alignment, "this access");
 }
 
+// Clang calls this when __builtin_assume_aligned is wrong. macOS's C++ library uses that.
+GPULAB_EXPORT void __ubsan_handle_alignment_assumption(void*, void* address, uintptr_t alignment) {
+  if (side == Side::device) check_alignment(address, alignment, "this assumption");
+}
+
 GPULAB_EXPORT void __ubsan_handle_out_of_bounds(const IndexOutOfBounds* report, uintptr_t index) {
   if (side == Side::idle) return;
   const bool is_signed_32_bits = report->index->info == (5 << 1 | 1);
