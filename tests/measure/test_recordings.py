@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
 
 POOLING = workloads.KERNELBENCH_SMALL
 FLAT = RUNGS["flat"].source
-SHIPPED = recordings.default_folder()
+SHIPPED = recordings.fullest_folder(recordings.FOLDER)
 
 
 @pytest.fixture
