@@ -141,8 +141,10 @@ def _describe_first(
     index = torch.unravel_index(wrong.flatten().byte().argmax(), wrong.shape)
     image, channel, row, column = (int(each) for each in index)
     place = f"y[{first_image + image}, {channel}, {row}, {column}]"
-    found = "was never written" if unwritten[index] else f"is {actual[index]:.7g}"
-    lines = [f"The first: {place} {found}, and should be {expected[index]:.7g}."]
+    look_alike = f"{actual[index]:.7g}" == f"{expected[index]:.7g}"
+    digits = 17 if look_alike else 7
+    found = "was never written" if unwritten[index] else f"is {actual[index]:.{digits}g}"
+    lines = [f"The first: {place} {found}, and should be {expected[index]:.{digits}g}."]
     error, allowed = abs(actual[index] - expected[index]), tolerance.expand_as(expected)[index]
     if error.isfinite():
         lines[0] += f" That is {error:.2g} off, where rounding explains {allowed:.1g}."

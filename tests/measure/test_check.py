@@ -100,6 +100,13 @@ def test_shapes_are_not_broadcast():
     assert "shape" in compare(problem, {"x": torch.zeros(2, 1, 3, 3)}, torch.ones(1)).complaint
 
 
+def test_a_tiny_error_is_shown_with_enough_digits_to_see():
+    problem = MaxPool((1, 1, 2, 2), window=2, dtype=torch.float64)
+    x = torch.full(problem.shape, 0.1, dtype=torch.float64)
+    complaint = compare(problem, {"x": x}, x[..., :1, :1].float().double()).complaint
+    assert "is 0.10000000149011612, and should be 0.10000000000000001" in complaint
+
+
 def test_a_large_output_is_compared_in_parts(monkeypatch):
     monkeypatch.setattr("gpulab.measure.comparison._CHUNK_BYTES", 1)
     problem = Invert((5, 1, 3, 3))
