@@ -74,3 +74,13 @@ def test_an_unfinished_source_is_blamed_on_the_source(build, text, tmp_path):
     error = error_of(build, text, tmp_path)
     assert error.line is not None
     assert "gpulab" not in str(error).lower()
+
+
+@pytest.mark.nvcc
+def test_says_when_nvcc_is_too_old_for_the_host_compiler(tmp_path, monkeypatch):
+    future_gcc = tmp_path / "gcc"
+    future_gcc.write_text('#!/bin/sh\nexec gcc -U__GNUC__ -D__GNUC__=99 "$@"\n')
+    future_gcc.chmod(0o755)
+    monkeypatch.setenv("CC", str(future_gcc))
+    error = error_of(lambda each: GpuLibrary(each, 75), "void launch() {}", tmp_path)
+    assert str(error).startswith("This nvcc is too old for the host compiler")
