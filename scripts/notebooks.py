@@ -42,10 +42,8 @@ def refresh_outputs(notebook: nbformat.NotebookNode) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if not _is_progress_bar(each)]
-            for output in cell.outputs:
-                output.get("data", {}).pop(
-                    WIDGET_VIEW, None
-                )  # Without a kernel, the picture shows.
+            for output in cell.outputs:  # Without a kernel, a widget's picture has to show.
+                output.get("data", {}).pop(WIDGET_VIEW, None)
 
 
 def _is_progress_bar(output: nbformat.NotebookNode) -> bool:

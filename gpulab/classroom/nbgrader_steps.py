@@ -110,9 +110,7 @@ class GradeCuda(preprocessors.Execute):  # type: ignore[misc]
         rubric = _rubric_of(nb.cells)
         tests = [cell for cell in nb.cells if _is_test(cell)]
         ours = [cell for cell in tests if rubric_in([cell.source])]
-        self._skipped = [cell for cell in nb.cells if cell in ours or is_cuda(cell.source)] * len(
-            ours
-        )
+        self._skipped = [*ours, *(cell for cell in nb.cells if ours and is_cuda(cell.source))]
         if len(tests) > len(ours):
             nb, resources = super().preprocess(nb, resources)
         if rubric:

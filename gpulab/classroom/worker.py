@@ -53,9 +53,8 @@ def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
 def main(folder: Path) -> None:
     job = json.loads((folder / "job.json").read_text(encoding="utf-8"))
     rubric = Rubric.parse(job["rubric"])
-    rung(
-        "invert"
-    )  # If this machine cannot build at all, that must not look like a student's fault.
+    # If this machine cannot build at all, that must not look like a student's fault.
+    rung("invert")
     most_bytes = int(rubric.limits.output_megabytes * 2**20)
     resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

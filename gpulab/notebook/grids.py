@@ -10,9 +10,9 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from gpulab.notebook.picture import COLOURS, DPI, Picture
+from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 
-_WIDEST_INCHES, _LARGEST_CELL_INCHES = 9.6, 0.38
+_LARGEST_CELL_INCHES = 0.38
 _MARGIN_INCHES, _TITLE_LINE_INCHES = 0.15, 0.2
 _GAP_CELLS = 1.5
 
@@ -30,18 +30,18 @@ def draw_grids(*grids: Grid, stacked: bool = False) -> Picture:
     """Draws grids side by side, or one above the other, with cells of one size."""
     shapes = np.array([np.atleast_2d(np.asarray(each.groups)).shape for each in grids])
     cells_across = shapes[:, 1].max() if stacked else (shapes[:, 1] + _GAP_CELLS).sum() - _GAP_CELLS
-    cell = min(_LARGEST_CELL_INCHES, (_WIDEST_INCHES - 2 * _MARGIN_INCHES) / cells_across)
+    cell = min(_LARGEST_CELL_INCHES, (WIDTH_INCHES - 2 * _MARGIN_INCHES) / cells_across)
     heading = _MARGIN_INCHES + _TITLE_LINE_INCHES * max(
         len(each.title.splitlines()) for each in grids
     )
     heights = shapes[:, 0] * cell + heading
     total = (heights.sum() if stacked else heights.max()) + _MARGIN_INCHES
 
-    figure = Figure(figsize=(_WIDEST_INCHES, total), dpi=DPI)
+    figure = Figure(figsize=(WIDTH_INCHES, total), dpi=DPI)
     left, top = _MARGIN_INCHES, total
     for grid, (rows, columns), height in zip(grids, shapes, heights, strict=True):
         box = (left, top - height, columns * cell, rows * cell)
-        x, y, width, tallness = np.divide(box, [_WIDEST_INCHES, total] * 2)
+        x, y, width, tallness = np.divide(box, [WIDTH_INCHES, total] * 2)
         _draw(figure.add_axes((x, y, width, tallness)), grid, font_size=min(10, 30 * cell))
         if stacked:
             top -= height

@@ -13,7 +13,7 @@ from gpulab.lessons.fashion import CLASSES, fashion_labels
 from gpulab.lessons.problem import Problem
 from gpulab.measure import harness
 from gpulab.measure.comparison import run_once
-from gpulab.notebook.picture import DPI, Picture
+from gpulab.notebook.picture import DPI, WIDTH_INCHES, Picture
 from gpulab.runtime.module import default_device, name_of
 
 _COLUMNS = 8
@@ -39,7 +39,7 @@ def show_images(kernel: harness.Kernel, problem: Problem, **settings: Any) -> Pi
     else:  # Every plane is a garment of its own.
         rows = {"input": inputs["x"].flatten(0, 1), "output": y.flatten(0, 1)}
 
-    figure = Figure(figsize=(9.6, 1.15 * len(rows) + 0.65), dpi=DPI)
+    figure = Figure(figsize=(WIDTH_INCHES, 1.15 * len(rows) + 0.65), dpi=DPI)
     figure.suptitle(f"{name_of(kernel)}: {few._describe_operation()}", x=0.06, ha="left", size=11)
     top = 1 - 0.6 / figure.get_figheight()
     spacing = {

@@ -15,10 +15,9 @@ from gpulab.lessons import Conv
 from gpulab.measure.leaderboard import Leaderboard, Row
 from gpulab.measure.results import COMPILED, EAGER
 from gpulab.measure.tables import figure as number
-from gpulab.notebook.picture import COLOURS, DPI, Picture
+from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 
-WIDTH, HEIGHT = 9.6, 4.7  # Inches.
-
+_HEIGHT_INCHES = 4.7
 _MARKERS = "osD^vP*"
 _PEER_STYLES = {
     EAGER: {"color": "#000000", "linestyle": "-", "linewidth": 1, "marker": "x"},
@@ -32,7 +31,7 @@ def draw_sweep(
 ) -> Picture:
     """Speedups along one slider, and the roofline. `boards[chosen]` is where the slider stands."""
     board = boards[chosen]
-    figure = Figure(figsize=(WIDTH, HEIGHT), dpi=DPI)
+    figure = Figure(figsize=(WIDTH_INCHES, _HEIGHT_INCHES), dpi=DPI)
     figure.text(0.075, 0.955, str(board.problem), size=10, weight="bold")
     warning = "" if board.timing == "cold" else f', with the misleading timing "{board.timing}"'
     figure.text(0.075, 0.915, board.origin + warning, size=9)

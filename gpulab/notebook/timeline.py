@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from gpulab.notebook.picture import COLOURS, DPI, Picture
+from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 
 Span = tuple[float, float, str]
 
 
 def draw_timeline(title: str, lanes: Mapping[str, Sequence[Span]]) -> Picture:
     """One row for each lane, with a bar for each (start, end, label) in it."""
-    figure = Figure(figsize=(9.6, 0.5 * len(lanes) + 0.8), dpi=DPI, layout="constrained")
+    figure = Figure(figsize=(WIDTH_INCHES, 0.5 * len(lanes) + 0.8), dpi=DPI, layout="constrained")
     axes = figure.subplots()
     for row, spans in enumerate(lanes.values()):
         colour = COLOURS[row % len(COLOURS)]

@@ -20,11 +20,8 @@ MOST_BYTES = 256 * 2**20
 _LOCKS = 64  # Keys share lock files, because removing one that is in use would be a race.
 _IN_USE_SECONDS = 60  # Another process may be about to load a file that it has just found.
 _ABANDONED_SECONDS = 24 * 3600
-_KINDS = (
-    ".so",
-    ".dwarf",
-    ".marks",
-)  # The folder may be the user's own, so nothing else is ever removed.
+# The folder may be the user's own, so nothing else is ever removed.
+_KINDS = (".so", ".dwarf", ".marks")
 
 
 def folder() -> Path:

@@ -156,9 +156,7 @@ def test_the_gradescope_autograder_runs_from_its_zip(tmp_path, assignment):
     with zipfile.ZipFile(tmp_path / "a.zip") as archive:
         archive.extractall(tmp_path / "source")
         assert {"setup.sh", "run_autograder"} <= set(archive.namelist())
-    python = (
-        tmp_path / "source" / "venv" / "bin" / "python"
-    )  # Stands in for what setup.sh installs.
+    python = tmp_path / "source/venv/bin/python"  # Stands in for what setup.sh installs.
     python.parent.mkdir(parents=True)
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)

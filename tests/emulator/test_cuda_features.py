@@ -149,10 +149,7 @@ def test_rounding_at_every_half_and_between_them(program, device):
     ties = (every_half + every_half.roll(1)) / 2
     any_float = torch.randint(-(2**31), 2**31, (2**16,), generator=torch.manual_seed(0)).int()
     x = torch.cat([every_half, ties, ties.nextafter(every_half), any_float.view(torch.float32)])
-    x[0], x[1] = (
-        65519.9,
-        65520,
-    )  # The last value that is finite as a half, and the first that is not.
+    x[0], x[1] = 65519.9, 65520  # The last that is finite as a half, and the first that is not.
     y, z, back = (
         torch.empty_like(x, dtype=dtype, device=device)
         for dtype in (torch.float16, torch.bfloat16, torch.float32)
