@@ -1,5 +1,6 @@
 import os
 import shutil
+import sysconfig
 from pathlib import Path
 
 import hypothesis
@@ -44,3 +45,9 @@ def program():
     """Compiles a file of tests/emulator/programs."""
     folder = Path(__file__).parent / "emulator" / "programs"
     return lambda name: gpulab.compile((folder / f"{name}.cu").read_text(), name=name)
+
+
+@pytest.fixture
+def activated(monkeypatch):
+    """Puts this environment on PATH, as nbgrader's own commands need."""
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)

@@ -79,7 +79,7 @@ def test_a_wheel_holds_no_solution_and_no_hidden_test(installed):
     assert not list(installed.rglob("test_*.py"))
 
 
-def test_a_wheel_writes_a_course_that_runs_away_from_the_checkout(installed, tmp_path):
+def test_a_wheel_writes_a_course_that_runs_away_from_the_checkout(installed, tmp_path, activated):
     def python(*arguments, cwd=tmp_path):
         environment = os.environ | {"PYTHONPATH": str(installed)}
         command = [sys.executable, *arguments]

@@ -15,11 +15,13 @@ from nbgrader.plugins import ExportPlugin
 
 from gpulab.classroom.assignment import COURSE_CONFIG
 from gpulab.classroom.roster import Student
+from gpulab.runtime import toolchain
 
 
 def open_gradebook() -> Gradebook:
     if not Path(COURSE_CONFIG).exists():
         raise ValueError(f"there is no {COURSE_CONFIG} here: run this in the course folder")
+    toolchain.put_on_path("alembic")  # nbgrader runs it to start a gradebook.
     app = NbGraderApp()
     app.load_config_file()
     course = CourseDirectory(config=app.config)

@@ -110,14 +110,17 @@ def cuda_runtime_flags(nvcc: Compiler) -> list[str]:
     return ["-lcudart"]
 
 
-def put_ninja_on_path() -> None:
-    """A Jupyter that was started by its full path does not have its own environment on PATH."""
-    if shutil.which("ninja"):
-        return
+def put_on_path(program: str) -> None:
+    """A Python that was started by its full path does not have its own environment on PATH."""
     scripts = sysconfig.get_path("scripts")
-    if not shutil.which("ninja", path=scripts):
+    if not shutil.which(program) and shutil.which(program, path=scripts):
+        os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), scripts])
+
+
+def put_ninja_on_path() -> None:
+    put_on_path("ninja")
+    if not shutil.which("ninja"):
         raise CompileError("Building needs ninja, and there is none: run `pip install ninja`.")
-    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), scripts])
 
 
 def _nvcc_setting(nvcc: Compiler, name: str) -> str:

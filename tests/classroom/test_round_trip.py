@@ -10,8 +10,11 @@ import zipfile
 from pathlib import Path
 
 import nbformat
+import pytest
 
 from gpulab.cli import main
+
+pytestmark = pytest.mark.usefixtures("activated")
 
 ROSTER = """Student,ID,SIS Login ID,Section
 "=1+2, Zoë",11,right,A
@@ -167,3 +170,13 @@ def test_the_gradescope_autograder_runs_from_its_zip(tmp_path, assignment):
     results = json.loads((tmp_path / "results" / "results.json").read_text())
     assert [each["score"] for each in results["tests"]] == [2, 0, 3, 3]
     assert HIDDEN_CASE not in json.dumps(results)
+
+
+def test_a_roster_is_read_without_the_environment_on_path(tmp_path, monkeypatch):
+    assert main(["init", "--instructor", str(tmp_path)]) == 0
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.defpath)
+    Path("roster.csv").write_text(ROSTER, encoding="utf-8")
+    assert main(["roster", "roster.csv"]) == 0
+    assert main(["export", "canvas"]) == 0
+    assert "absent" in Path("canvas.csv").read_text(encoding="utf-8-sig")
