@@ -52,7 +52,8 @@ def conv2d(
     if not arguments.needs_dispatcher(input, weight, input if bias is None else bias):
         return _convolve(input, weight, bias, _read_plain(*given))
     _require_tensors(input, weight, bias)
-    y: Tensor = torch.ops.gpulab.conv2d(input, weight, bias, *_plain_options(*given)[:5])
+    options = tuple(_plain_options(*given))  # torch 2.8 cannot compile a slice of a named tuple.
+    y: Tensor = torch.ops.gpulab.conv2d(input, weight, bias, *options[:5])
     return y
 
 
@@ -70,7 +71,8 @@ def conv2d_relu_pool(
     if not arguments.needs_dispatcher(x, weight, x if bias is None else bias):
         return _convolve(x, weight, bias, _read_fused(*given))
     _require_tensors(x, weight, bias)
-    y: Tensor = torch.ops.gpulab.conv2d_relu_pool(x, weight, bias, *_fused_options(*given)[4:])
+    options = tuple(_fused_options(*given))
+    y: Tensor = torch.ops.gpulab.conv2d_relu_pool(x, weight, bias, *options[4:])
     return y
 
 

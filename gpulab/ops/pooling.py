@@ -42,7 +42,7 @@ def max_pool2d(
     if not arguments.needs_dispatcher(input):
         return (_with_indices if return_indices else _pool)(input, _read_max(*given))
     arguments.require_tensor("input", input)
-    options = max_options(*given)
+    options = tuple(max_options(*given))  # torch 2.8 cannot compile a slice of a named tuple.
     if return_indices or (input.requires_grad and torch.is_grad_enabled()):
         values, indices = torch.ops.gpulab.max_pool2d_with_indices(input, *options[:5])
         return (values, indices) if return_indices else values
@@ -91,8 +91,11 @@ def _average_options(
 ) -> Options:
     if divisor is not None and arguments.integer("divisor_override", divisor) == 0:
         raise RuntimeError("divisor_override must not be zero")
-    geometry = max_options(kernel_size, stride, padding, 1, ceil_mode)[:5]
-    return Options(*geometry, True, bool(count_include_pad), int(divisor or 0))
+    window, strides, sides, dilation, ceil, *_ = max_options(
+        kernel_size, stride, padding, 1, ceil_mode
+    )
+    averaging = True, bool(count_include_pad), int(divisor or 0)
+    return Options(window, strides, sides, dilation, ceil, *averaging)
 
 
 _read_max, _read_average = remembering(max_options), remembering(_average_options)

@@ -20,6 +20,11 @@ from gpulab.runtime.source import digest, folder_digest
 
 _COMMON_FLAGS = ("-std=c++17",)  # torch's own choice changes between its releases.
 
+# With nvcc and no GPU, torch would greet a learner with this in red, though the emulator is fine.
+logging.getLogger("torch.utils.cpp_extension").addFilter(
+    lambda record: not record.getMessage().startswith("No CUDA runtime is found")
+)
+
 
 class BuildFailed(Exception):
     """Carries the whole log. Callers reduce it to a CompileError."""

@@ -71,6 +71,8 @@ def _why_unseen() -> str:
 
 class GpuLibrary(Library):
     def __init__(self, program: Program, architecture: int) -> None:
+        if torch.__version__ < "2.9":  # Before that, torch adds targets of its own to our flags.
+            os.environ["TORCH_CUDA_ARCH_LIST"] = f"{architecture // 10}.{architecture % 10}"
         recipe = Recipe(
             cpp_source='#include "gpulab_guard.h"',
             cpp_flags=(),
