@@ -70,7 +70,8 @@ def page():
 def open_and_run(page, server, name):
     url, token = server
     page.goto(f"{url}lab/tree/{name}?reset&token={token}")
-    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
+    # Until the kernel has connected, Run All only clears the cells.
+    expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
     expect(page.locator(".jp-InputPrompt", has_text="*").first).to_be_visible()
