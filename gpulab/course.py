@@ -7,11 +7,12 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpulab.classroom.assignment import COURSE_CONFIG, STUDENT_VERSIONS
 from gpulab.lessons.folders import MANIFEST, SHIPPED
 
 FORMAT = 1
 
-_CLASSROOM = Path(__file__).parent / "classroom"
+_CONFIG_TEMPLATE = Path(__file__).parent / "classroom" / "templates" / f"{COURSE_CONFIG}.in"
 _SHIPPED_FILES = ("notebooks/*.ipynb", "data/**/*", "docs/*")
 
 Plan = dict[str, Path]  # For each path in the course folder, the file to copy there.
@@ -36,7 +37,7 @@ def instructor_files(sources: Path | None) -> Plan:
         raise ValueError(
             f"there are no notebooks in {sources}: name a clone's notebooks/assignments"
         )
-    config = {"nbgrader_config.py": _CLASSROOM / "templates" / "nbgrader_config.py.in"}
+    config = {COURSE_CONFIG: _CONFIG_TEMPLATE}
     lessons = {name: path for name, path in learner_files().items() if "assignments/" not in name}
     return lessons | config | {f"source/{path.stem}/{path.name}": path for path in notebooks}
 
@@ -53,21 +54,22 @@ def write(plan: Plan, folder: Path) -> Changes:
     try:
         for name, origin in plan.items():
             target, content = folder / name, origin.read_bytes()
+            wanted = _digest(content)
             present = _digest(target.read_bytes()) if target.exists() else None
-            if present not in (None, digests.get(name), _digest(content)):
+            if present not in (None, digests.get(name), wanted):
                 changes.kept.append(name)
                 continue
-            if present != _digest(content):
+            if present != wanted:
                 _replace(target, content)
                 changes.written.append(name)
-            digests[name] = _digest(content)
+            digests[name] = wanted
     finally:
         _replace(folder / MANIFEST, json.dumps({"format": FORMAT, "files": digests}).encode())
     return changes
 
 
 def _student_versions() -> list[Path]:
-    return sorted((_CLASSROOM / "assignments").glob("*.ipynb"))
+    return sorted(STUDENT_VERSIONS.glob("*.ipynb"))
 
 
 def _read_manifest(path: Path) -> dict[str, str]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import keyword
 import shlex
 from typing import TYPE_CHECKING
 
-from gpulab.errors import CompileError
 from gpulab.runtime import toolchain
 from gpulab.runtime.module import Module, compile, default_device
 
@@ -40,5 +38,4 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
         )
 
     shell.register_magic_function(cuda, "cell")
-    with contextlib.suppress(CompileError):  # The first build reports a missing ninja.
-        toolchain.put_ninja_on_path()  # For cells that call load_inline themselves.
+    toolchain.put_on_path("ninja")  # For cells that call load_inline themselves.
