@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpulab.emulator import unsupported
+from gpulab.emulator import ptx, unsupported
 from gpulab.emulator.declarations import Definition, declared_name, defined_functions
 from gpulab.emulator.tokens import (
     END_OF_DIRECTIVE,
@@ -83,6 +83,8 @@ class _Rewriter:
             self._hold_result(index)
         elif text in self.kernels and self._is_plain_call(index):
             self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
+        elif text in ptx.KEYWORDS:
+            self._inline_ptx(index)
         elif reason := unsupported.refuse_name(text):
             self._refuse(index, reason)
         return index
@@ -129,6 +131,12 @@ class _Rewriter:
         if end and self._text(end + 1) == ";":
             self._prepend(callee, "::gpulab::emulator::held(")
             self._prepend(end + 1, ")")
+
+    def _inline_ptx(self, keyword: int) -> None:
+        if call := ptx.as_call(self.tokens, keyword):
+            self.replacements.update(call)
+        else:
+            self._refuse(keyword, ptx.REFUSAL)
 
     def _include(self, index: int) -> int:
         end = index

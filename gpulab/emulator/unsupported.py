@@ -20,7 +20,6 @@ _HEADERS = re.compile(
 )
 
 _FEATURES = {
-    "inline PTX": r"asm|__asm|__asm__",
     "textures or surfaces": r"(tex|surf)[123]D\w*|cuda\w*(Texture|Surface)\w*|cudaArray(_t)?",
     "CUDA graphs": r"cudaGraph\w*|cudaStream(Begin|End)Capture",
     "cooperative groups": r"cooperative_groups|cudaLaunchCooperativeKernel",
