@@ -78,6 +78,8 @@ def _build_afresh(recipe: Recipe, name: str) -> Path:
 
 def debug_file(library: Path) -> Path:
     """Where a library's line numbers are."""
+    if sys.platform != "darwin":
+        return library
     return cache.find(f"{library.name.partition('-')[0]}.dwarf") or library
 
 

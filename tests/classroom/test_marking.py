@@ -1,14 +1,12 @@
 """Right kernels earn every mark, and each kind of wrong one loses some, with a reason."""
 
-import nbformat
 import pytest
 import torch
 
 import gpulab
 from gpulab.classroom import Blur, Centre, TallMax, marking
-from gpulab.classroom.assignment import STUDENT_VERSIONS, find_rubric, without_solutions
+from gpulab.classroom.assignment import without_solutions
 from gpulab.classroom.grader import grade_files
-from gpulab.classroom.nbgrader_steps import student_version
 from gpulab.classroom.submission import Submission
 from gpulab.measure.comparison import run_and_compare
 from gpulab.measure.resources import compile_for_report
@@ -174,18 +172,6 @@ def test_parameters_count_by_position(assignment):
     assert marked(renamed, chosen.rubric) == (10, "")
     with pytest.raises(TypeError, match="must take the 5 parameters"):
         marked("void tall_max(const float* x) {}", chosen.rubric)
-
-
-def test_the_shipped_version_is_the_source_without_its_secrets(each_assignment):
-    path = STUDENT_VERSIONS / each_assignment.path.name
-    expected = student_version(nbformat.read(each_assignment.path, as_version=4))
-    assert nbformat.read(path, as_version=4) == expected, "run `make cells`"
-    assert Submission.read(path, "").source == each_assignment.starter
-    public, whole = (
-        [case for each in rubric.criteria for case in each.cases]
-        for rubric in (find_rubric(each_assignment.name)[0], each_assignment.rubric)
-    )
-    assert public == [case for case in whole if not case.is_hidden] != whole
 
 
 @pytest.mark.parametrize(

@@ -50,14 +50,19 @@ def test_a_failure_says_where_and_by_how_much():
     assert text.count(". . . X . .") == 1
 
 
-def test_a_stray_write_fails(device):
+def test_a_stray_write_fails(device, monkeypatch):
     kernel = edited("invert", "index < count", "index <= count")
     assert "out-of-bounds" in str(gpulab.check(kernel, workloads.NEGATIVES, device="cpu"))
     kernel = edited(
         "invert", "y[index] = 1.0f - x[index];", "y[index] = 1 - x[index]; y[count] = 0;"
     )
     report = gpulab.check(kernel, workloads.NEGATIVES, device=device)
-    assert ("past the end of y" if device.type == "cuda" else "out-of-bounds") in str(report)
+    assert "out-of-bounds" in str(report)
+    if device.type == "cuda":
+        assert "not run on the GPU" in str(report)
+        # What the emulator cannot trace is still caught, by the margin around y.
+        monkeypatch.setattr("gpulab.measure.check._stopped_by_trace", lambda *_: ())
+        assert "past the end of y" in str(gpulab.check(kernel, workloads.NEGATIVES, device=device))
 
 
 def test_an_answer_kept_from_an_earlier_call_fails():

@@ -1,0 +1,19 @@
+"""What the wheel ships of the assignments."""
+
+import nbformat
+
+from gpulab.classroom.assignment import STUDENT_VERSIONS, find_rubric
+from gpulab.classroom.nbgrader_steps import student_version
+from gpulab.classroom.submission import Submission
+
+
+def test_the_shipped_version_is_the_source_without_its_secrets(each_assignment):
+    path = STUDENT_VERSIONS / each_assignment.path.name
+    expected = student_version(nbformat.read(each_assignment.path, as_version=4))
+    assert nbformat.read(path, as_version=4) == expected, "run `make cells`"
+    assert Submission.read(path, "").source == each_assignment.starter
+    public, whole = (
+        [case for each in rubric.criteria for case in each.cases]
+        for rubric in (find_rubric(each_assignment.name)[0], each_assignment.rubric)
+    )
+    assert public == [case for case in whole if not case.is_hidden] != whole
