@@ -129,9 +129,9 @@ def layout_of(*tensors: torch.Tensor) -> torch.memory_format:
     return torch.channels_last if is_last else torch.contiguous_format
 
 
-def alignment_of(x: torch.Tensor) -> int:
-    """In bytes, up to 16. A slice can be contiguous and still start anywhere."""
-    return math.gcd(x.data_ptr(), 16)
+def alignment_in(x: torch.Tensor, layout: torch.memory_format) -> int:
+    """In bytes, up to 16. A slice can start anywhere, but a copy into the layout is aligned."""
+    return math.gcd(x.data_ptr(), 16) if x.is_contiguous(memory_format=layout) else 16
 
 
 def needs_dispatcher(*tensors: object) -> bool:

@@ -12,6 +12,8 @@ from gpulab.ops.rolling_layout import SCHEDULERS, Rolling, Tile
 
 _MOST_UNROLLED_PRODUCTS = 600  # In one slide down. More would outgrow the instruction cache.
 _MOST_GRID_ROWS = 65_535
+_FEW_PRODUCTS = 8  # For a row of outputs.
+_BYTES_IN_A_CYCLE = 13  # A multiprocessor's share of an H100's bandwidth.
 
 
 def choose(conv: Convolution, target: Target) -> Plan:
@@ -19,7 +21,11 @@ def choose(conv: Convolution, target: Target) -> Plan:
     rolling = Rolling(conv, target)
     fitting = filter(rolling.resident_blocks, _tiles(rolling))
     tile = min(fitting, key=lambda each: _cost(rolling, each), default=None)
-    return rolling.plan(tile) if tile else gather(conv, target)
+    if tile is None:
+        return gather(conv, target)
+    # A new block has to gather its filters again. That is free only while memory sets the pace.
+    is_cheap = rolling.products <= _FEW_PRODUCTS and _cost(rolling, tile) < 1.5 * _floor(conv)
+    return rolling.plan(tile, short_lived=is_cheap)
 
 
 def gather(conv: Convolution, target: Target) -> Plan:
@@ -74,6 +80,13 @@ def _cost(rolling: Rolling, tile: Tile) -> float:
     # Few warps, or few blocks, leave nothing to do while others wait for memory or at a barrier.
     busy = (multiplying + staging + _writing(rolling, tile)) * (1 + 4 / warps + 0.5 / blocks)
     return (busy + 1500 / blocks) * rolling.tiles_in_image(tile) / tile.images
+
+
+def _floor(conv: Convolution) -> float:
+    """The cycles that one image's bytes take, in the terms of `_cost`."""
+    inputs = conv.channels * conv.rows.size * conv.columns.size
+    outputs = conv.maps * math.prod(conv.result_size)
+    return (inputs + outputs) * conv.dtype.itemsize / _BYTES_IN_A_CYCLE
 
 
 def _writing(rolling: Rolling, tile: Tile) -> float:

@@ -16,7 +16,7 @@ from gpulab.ops.calls import Call, cached_call, form_of, remembering
 from gpulab.ops.conv_problem import Convolution
 from gpulab.ops.plan import Target
 
-_DTYPES = (torch.float16, torch.float32)
+DTYPES = (torch.float16, torch.float32)
 _ONES, _NO_PADDING = (1, 1), (0, 0, 0, 0)
 
 
@@ -125,7 +125,7 @@ def _axes(
     x: Tensor, weight: Tensor, bias: Tensor | None, options: Options
 ) -> tuple[tuple[Axis, Axis], tuple[Axis, Axis] | None]:
     """The convolution's, and the pool's if there is one."""
-    arguments.require_images(x, _DTYPES)
+    arguments.require_images(x, DTYPES)
     shape, groups = tuple(weight.shape), options.groups
     if weight.dim() != 4 or weight.numel() == 0:
         raise RuntimeError(f"weight must have 4 dimensions, none of them empty, not shape {shape}")
@@ -171,7 +171,7 @@ def describe(x: Tensor, weight: Tensor, bias: Tensor | None, options: Options) -
         dtype=x.dtype,
         tf32=x.dtype == torch.float32 and not options.half,
         channels_last=layout == torch.channels_last,
-        alignment=arguments.alignment_of(x) if x.is_contiguous(memory_format=layout) else 16,
+        alignment=arguments.alignment_in(x, layout),
         pool=pool,
     )
 

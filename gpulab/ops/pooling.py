@@ -120,7 +120,7 @@ def _out_shape(x: Tensor, options: Options) -> tuple[int, ...]:
 def prepare(x: Tensor, options: Options, planner: Planner = pool_plans.choose) -> Call:
     layout = arguments.layout_of(x)
     inner = x.shape[-3] if layout == torch.channels_last else 1
-    alignment = arguments.alignment_of(x) if x.is_contiguous(memory_format=layout) else 16
+    alignment = arguments.alignment_in(x, layout)
     rows, columns = _axes(x, options)
     pooling = pool_plans.Pooling(rows, columns, inner, x.dtype, alignment, *options[5:])
     plan = planner(pooling, Target.of(x.device))
@@ -179,7 +179,7 @@ def _backward_op(
 ) -> Tensor:
     grad_x: Tensor = _fake_backward(grad_y, indices, shape, channels_last)
     call = _call(grad_x, _hashable(*options), pool_plans.backward)
-    if arguments.alignment_of(grad_y) < 16:
+    if arguments.alignment_in(grad_y, call.layout) < 16:
         grad_y = grad_y.clone()
     indices = None if indices is None else indices.contiguous(memory_format=call.layout)
     call.launch(grad_y.contiguous(memory_format=call.layout), indices, grad_x)

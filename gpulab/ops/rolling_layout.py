@@ -1,6 +1,6 @@
 """How conv_rolling.cu lays a problem out in registers and shared memory.
 
-The names are those of that kernel and of conv_tile.cuh, which explain them.
+The names are those of that kernel and of its headers, which explain them.
 """
 
 from __future__ import annotations
@@ -125,12 +125,18 @@ class Rolling:
             runs = (pixels, height * width) if tile.width == width else (tile.width, width)
             vector = math.gcd(wide, *runs)
             paired = 2 if self.phases > 1 else 1 if tile.width % 2 == 0 else 0
-        outputs = round_up(tile.images * image_pitch * size, 16)
-        filters = 0 if self.in_registers else self.products * self.map_warps * 32 * 16
 
         # Whole images leave room for few blocks, so their warps cannot afford to wait for stores.
         is_whole = tile.height >= height and tile.width == width
         has_wide_runs = vector == wide and not conv.channels_last and not conv.pool
+        is_bulk = self.target.architecture >= 90 and is_whole and has_wide_runs
+        # Runs that start within a line of 128 bytes are slow, so such maps leave as one run.
+        is_joined = is_bulk and height * width * size % 128 != 0
+        if is_joined:
+            map_pitch, image_pitch = height * width, self.block_maps * height * width
+
+        outputs = round_up(tile.images * image_pitch * size, 16)
+        filters = 0 if self.in_registers else self.products * self.map_warps * 32 * 16
         pool_vector = math.gcd(wide, conv.pool_size[1], tile.width, conv.columns.out_size)
         return {
             "ROW_PITCH": row_pitch,
@@ -142,11 +148,12 @@ class Rolling:
             "PAIRED": paired,
             "STAGED_BYTES": staged,
             "OUTPUT_BYTES": outputs,
-            "BULK": self.target.architecture >= 90 and is_whole and has_wide_runs,
+            "BULK": is_bulk,
+            "MAPS_JOINED": is_joined,
             "SHARED_BYTES": staged + outputs + filters,
         }
 
-    def plan(self, tile: Tile) -> Plan:
+    def plan(self, tile: Tile, *, short_lived: bool) -> Plan:
         conv, layout = self.conv, self.layout(tile)
         threads = 32 * self.map_warps * tile.column_warps
         loads = 1 if self.wide_loads else min(self.chunk, conv.channels)
@@ -154,6 +161,7 @@ class Rolling:
         constants = layout | {
             "THREADS": threads,
             "RESIDENT_BLOCKS": self.resident_blocks(tile),
+            "SHORT_LIVED": short_lived,
             "TILE_IMAGES": tile.images,
             "TILE_HEIGHT": tile.height,
             "TILE_WIDTH": tile.width,

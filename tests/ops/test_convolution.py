@@ -80,6 +80,8 @@ STRATEGIES = {
     "layer 2": ((17, 4, 40, 40), (16, 4, 7, 7), F32, False, "half", {}),
     "layer 2 in TF32": ((3, 4, 40, 40), (16, 4, 7, 7), F32, False, None, {}),
     "several images a tile": ((9, 6, 14, 14), (16, 6, 5, 5), F32, False, "half", {}),
+    "joined maps, ragged": ((5, 2, 19, 24), (21, 2, 3, 5), F32, False, "half", {}),
+    "short-lived blocks": ((40, 3, 30, 128), (16, 3, 3, 3), F16, False, None, {"padding": 1}),
     "strided": ((1, 3, 70, 70), (64, 3, 7, 7), F16, True, None, {"stride": 2, "padding": 3}),
     "wide loads": ((1, 64, 12, 20), (64, 64, 3, 3), F16, True, None, {"padding": 1}),
     "wide rows": ((1, 2, 5, 700), (3, 2, 3, 3), F16, False, None, {"padding": 1}),
@@ -101,6 +103,8 @@ def test_each_strategy(name, noise, plans, device):
     (plan,) = plans()
     assert (plan.strategy == "conv_gather") == name.startswith("gather")
     assert plan["FILTERS_IN_REGISTERS"] == (name != "filters in shared" and "gather" not in name)
+    assert plan["MAPS_JOINED"] or "joined" not in name
+    assert plan["SHORT_LIVED"] or "short-lived" not in name
 
 
 @pytest.mark.parametrize("name", ["layer 2", "layer 2 in TF32", "wide loads", "gather in half"])

@@ -9,26 +9,13 @@
 // - With fewer than 16 maps, A is filled with PHASES copies of each filter, each shifted by one
 //   more pixel. A column of B then stands for PHASES neighbouring pixels.
 
-#include "conv_tile.cuh"
+#include "conv_filters.cuh"
 
 constexpr int kSegmentReach =
     (SEGMENT - 1) * STRIDE_HEIGHT + (WINDOW_HEIGHT - 1) * DILATION_HEIGHT + 1;
 constexpr int kSegments = TILE_HEIGHT / SEGMENT, kAcross = TILE_WIDTH / PHASES;
 constexpr int kColumns = TILE_IMAGES * kSegments * kAcross;
-constexpr int kColumnWarps = THREADS / 32 / MAP_WARPS;
 constexpr int kMapBlocks = divide_up(MAPS, kBlockMaps);
-
-// What a row of A makes. A lane's two rows get neighbouring numbers, and so neighbouring outputs.
-struct Product {
-  int map, phase;
-
-  __device__ static Product of_lane(int half) {
-    const int number =
-        threadIdx.x / warpSize % MAP_WARPS * 16 + threadIdx.x % warpSize / 4 * 2 + half;
-    if (CHANNELS_LAST) return {number % kBlockMaps, number / kBlockMaps};
-    return {number / PHASES, number % PHASES};
-  }
-};
 
 // What a column of B slides over: SEGMENT rows of outputs, down from here.
 struct Column {
@@ -38,38 +25,6 @@ struct Column {
       : image(number / (kSegments * kAcross)),
         row(number / kAcross % kSegments * SEGMENT),
         column(number % kAcross * PHASES) {}
-};
-
-// This lane's share of A, for filter row p and one step along the depth.
-__device__ __forceinline__ uint4 gather_filters(const Element* weight, int group, int first_map,
-                                                int p, int step) {
-  Operands rows[2];
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const Product product = Product::of_lane(half);
-#pragma unroll
-    for (int i = 0; i < kLaneDepth; ++i) {
-      const int depth = step * kDepth + threadIdx.x % 4 * kLaneDepth + i;
-      const int shift = depth / PADDED_CHANNELS - product.phase * STRIDE_WIDTH;
-      const int q = shift / DILATION_WIDTH;
-      const bool is_tap = shift >= 0 && shift % DILATION_WIDTH == 0 && q < WINDOW_WIDTH;
-      rows[half].part[i] =
-          is_tap ? weight_at(weight, group, first_map + product.map, depth % PADDED_CHANNELS, p, q)
-                 : Operand(0.0f);
-    }
-  }
-  return a_operand(rows[0], rows[1]);
-}
-
-// Filters too large for registers wait in shared memory, at the price of a load for each product.
-struct Filters {
-  uint4 in_registers[FILTERS_IN_REGISTERS ? WINDOW_HEIGHT * STEPS : 1];
-  uint4* in_shared;
-
-  __device__ __forceinline__ uint4& operator()(int p, int step) {
-    const int index = p * STEPS + step;
-    return FILTERS_IN_REGISTERS ? in_registers[index] : in_shared[index * MAP_WARPS * warpSize];
-  }
 };
 
 // Where a lane's four sums go. PAIRED says which two lie side by side, and share one store.
@@ -109,6 +64,9 @@ struct Targets {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       if (!exist[i % 2] || (i & PAIRED)) continue;
+      // With no gap between maps, a row past the last would land in the next map.
+      const bool may_overhang = MAPS_JOINED && row >= SEGMENT - (TILE_HEIGHT - OUT_HEIGHT);
+      if (may_overhang && row >= rows_left[i % 2]) continue;
       if constexpr (PAIRED) {
         store_pack<2>(places[i] + offset, {{Element(sum[i]), Element(sum[i + PAIRED])}});
       } else {
@@ -165,31 +123,19 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
   x += Input::at(group * CHANNELS, 0, 0);
   y += Result::at(group * MAPS + first_map, 0, 0);
 
-  // The end of a row meets only zero weights, but zero times a stray NaN would still be NaN.
-  for (int i = threadIdx.x; i < STAGED_BYTES / 16; i += THREADS) {
-    reinterpret_cast<uint4*>(shared)[i] = make_uint4(0, 0, 0, 0);
-  }
   wait_for_earlier_kernels();
-  prefetch_inputs(x, Tile(blockIdx.x, batch));
-
-  Filters filters;
-  filters.in_shared = reinterpret_cast<uint4*>(shared + STAGED_BYTES + OUTPUT_BYTES) +
-                      threadIdx.x % (MAP_WARPS * warpSize);
-  if constexpr (FILTERS_IN_REGISTERS) {
-#pragma unroll
-    for (int i = 0; i < WINDOW_HEIGHT * STEPS; ++i) {
-      filters(0, i) = gather_filters(weight, group, first_map, i / STEPS, i % STEPS);
-    }
-  } else {
-    for (int i = column_warp; i < WINDOW_HEIGHT * STEPS; i += kColumnWarps) {
-      filters(0, i) = gather_filters(weight, group, first_map, i / STEPS, i % STEPS);
-    }
-  }
   const float biases[2] = {bias_at(bias, group, first_map + Product::of_lane(0).map),
                            bias_at(bias, group, first_map + Product::of_lane(1).map)};
-  __syncthreads();  // Or the zeros could land on top of the first inputs.
-
-  stage_inputs(staged, x, Tile(blockIdx.x, batch), [] {});
+  Filters filters;
+  stage_inputs(staged, x, Tile(blockIdx.x, batch), [&] {
+    // The end of a row meets only zero weights, but zero times a stray NaN would still be NaN.
+    for (int i = threadIdx.x; i < STAGED_BYTES / 16; i += THREADS) {
+      reinterpret_cast<uint4*>(shared)[i] = make_uint4(0, 0, 0, 0);
+    }
+    filters.gather(weight, group, first_map, shared + STAGED_BYTES);
+    __syncthreads();  // Or the zeros could land on the inputs, or filters be read too early.
+    filters.move_to_registers();
+  });
   for (unsigned number = blockIdx.x; number < tiles; number += gridDim.x) {
     const Tile tile(number, batch), next(number + gridDim.x, batch);
     prefetch_inputs(x, next);
@@ -219,9 +165,12 @@ static int resident_blocks() {
   return multiprocessors * each;
 }
 
+// Blocks that live long drift apart, and memory is a tenth slower when it is written in many places
+// at once. SHORT_LIVED blocks take two tiles each, so the GPU goes through y almost in order.
 void launch(const Element* x, const Element* weight, const Element* bias, Element* y, int64_t batch,
             unsigned tiles, cudaStream_t stream) {
   static const unsigned workers = max(1, resident_blocks() / (GROUPS * kMapBlocks));
-  const dim3 grid(min(workers, tiles), GROUPS * kMapBlocks);
+  const unsigned blocks = SHORT_LIVED ? max(workers, (tiles + 1) / 2) : workers;
+  const dim3 grid(min(blocks, tiles), GROUPS * kMapBlocks);
   launch_kernel<conv_kernel>(grid, SHARED_BYTES, stream, x, weight, bias, y, batch, tiles);
 }

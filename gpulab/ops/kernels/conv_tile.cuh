@@ -110,7 +110,14 @@ __device__ __forceinline__ void stage_inputs(Operand* __restrict__ staged,
 
 // Asks for a later tile's inputs to be brought into L2 while this one is multiplied.
 __device__ __forceinline__ void prefetch_inputs(const Element* x, const Tile& tile) {
-#ifndef GPULAB_EMULATOR
+#if __CUDA_ARCH__ >= 900 && BULK && GROUPS == 1
+  // The tile's images are one run. The instruction wants both its ends on 16 bytes.
+  const size_t first = reinterpret_cast<size_t>(x + tile.image * Input::image) / 16 * 16;
+  const unsigned bytes = tile.images * Input::image * sizeof(Element) / 16 * 16;
+  if (threadIdx.x == 0 && bytes > 0) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+  }
+#elif !defined(GPULAB_EMULATOR)
   constexpr int line = 128 / sizeof(Element), planes = CHANNELS_LAST ? 1 : CHANNELS;
   constexpr int length = least(kStagedWidth, WIDTH) * Input::column;
   constexpr int lines = divide_up(length, line) + (kTilesAcross > 1);
@@ -172,19 +179,26 @@ __device__ __forceinline__ void write_outputs(Element* __restrict__ y,
   }
 }
 
-// With BULK, Hopper's copy engine takes each map out as one run, and the warps go on at once.
+// With BULK, Hopper's copy engine takes each map out as one run, and the warps go on at once. With
+// MAPS_JOINED, a run is all the block's maps of an image.
 __device__ __forceinline__ void start_bulk_writes(Element* y, const Element* outputs,
                                                   const Tile& tile, int maps) {
-  const int bytes = min(TILE_HEIGHT, OUT_HEIGHT - tile.row) * OUT_WIDTH * sizeof(Element);
-  for (int run = threadIdx.x; run < tile.images * kBlockMaps; run += THREADS) {
-    const int image = run / kBlockMaps, map = run % kBlockMaps;
+  constexpr int runs = MAPS_JOINED ? 1 : kBlockMaps;
+  const int maps_in_run = MAPS_JOINED ? min(maps, kBlockMaps) : 1;
+  const int bytes =
+      maps_in_run * min(TILE_HEIGHT, OUT_HEIGHT - tile.row) * OUT_WIDTH * sizeof(Element);
+  for (int run = threadIdx.x; run < tile.images * runs; run += THREADS) {
+    const int image = run / runs, map = run % runs;
     if (map >= maps) continue;
     Element* to = y + (tile.image + image) * Result::image + Result::at(map, tile.row, 0);
     const Element* from = outputs + output_at(image, map, 0, 0);
 #if __CUDA_ARCH__ >= 900
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to),
-                 "r"(unsigned(__cvta_generic_to_shared(from))), "r"(bytes)
-                 : "memory");
+    uint64_t leave_soon;  // Nothing here reads the outputs again, so L2 need not keep them.
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(leave_soon));
+    asm volatile(
+        "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
+        "r"(unsigned(__cvta_generic_to_shared(from))), "r"(bytes), "l"(leave_soon)
+        : "memory");
 #else
     memcpy(to, from, bytes);
 #endif

@@ -35,8 +35,10 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
       for (int lane = 0; lane < LANES; ++lane) {
         const Real value = pack.part[lane];
-        if (counts && (value > best[lane] || value != value))
-          best[lane] = value, where[lane] = cell;
+        if (counts && (value > best[lane] || value != value)) {
+          best[lane] = value;
+          where[lane] = cell;
+        }
       }
     }
   }

@@ -1,5 +1,4 @@
-// What all pooling kernels share: the geometry, and the reduction of a tile of windows in
-// registers.
+// What all pooling kernels share: the geometry, and how a tile of windows is reduced in registers.
 //
 // Both layouts are [planes][HEIGHT][WIDTH][INNER]. In NCHW each channel is a plane and INNER is 1;
 // channels last, each image is a plane and INNER counts its channels.
