@@ -181,13 +181,14 @@ def _pool(options: argparse.Namespace) -> int:
 
 def _record(options: argparse.Namespace) -> int:
     from gpulab.measure import record, recordings
+    from gpulab.ops.entrants import GUESTS
 
     root = options.folder or recordings.roots()[0]
     if options.list:
-        stale = record.list_stale(root)
+        stale = record.list_stale(root, GUESTS)
         print("\n".join(stale) or "Every recording is current.")
         return 1 if stale else 0
     _require_gpu("recording")
-    folder, count = record.record(root, everything=options.all)
+    folder, count = record.record(root, GUESTS, everything=options.all)
     print(f"Measured {count} problems. The recordings in {folder} are current.")
     return 0

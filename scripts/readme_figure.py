@@ -11,7 +11,7 @@ from gpulab.lessons import rung, workloads
 
 def main() -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    kernels = [rung("wmma_gather"), rung("wmma_staged")]
+    kernels = [rung("wmma_gather"), rung("wmma_staged"), rung("filled")]
     explorer = gpulab.explore(kernels, workloads.LAYER_2_HALF, batch=[100, 1000, 10_000])
     target = Path(__file__).parent.parent / "docs" / "speedup.png"
     target.write_bytes(explorer._repr_mimebundle_()["image/png"])

@@ -1,6 +1,7 @@
 """What nbval leaves out: it never moves a slider, and it cannot tell a solved exercise."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import nbformat
@@ -23,11 +24,13 @@ assert any(each.sliders for each in pictures)
 for picture in pictures:
     is_plot = isinstance(picture, Explorer)
     for slider in picture.sliders.values():
-        values = [value for _, value in slider.options] if is_plot else [slider.min, slider.max]
+        has_options = hasattr(slider, "options")
+        values = [value for _, value in slider.options] if has_options else [slider.min, slider.max]
         for value in values:
             before, moves = picture._image.value, value != slider.value
             slider.value = value
             assert (picture._image.value != before) == moves, (slider.description, value)
+            assert "needs a GPU" not in picture._remarks.value
             for row in picture.board.rows if is_plot else ():
                 has_time = row.microseconds and row.correct
                 assert has_time or row.note.startswith("has no version"), picture.board
@@ -79,10 +82,33 @@ def test_sliders_move_starters_fail_and_solutions_pass(path):
         assert shown(second).endswith("✓ Solved.")
     text = "".join(shown(cell) for cell in notebook.cells if cell.cell_type == "code")
     assert "There is no time" not in text
+    assert "because it was not recorded" not in text
     assert "None µs" not in text
     assert "WRONG" not in text
     if "load_inline(" in nbformat.writes(notebook) and " " not in str(FOLDER):
         assert "The bare call gives [1.0, 0.75, 0.0]" in text
+
+
+@pytest.mark.gpu
+def test_nvidias_tools_say_what_lesson_06_quotes(tmp_path, activated):
+    cells = [cell.source for cell in read(FOLDER / "06_hunting_a_race.ipynb").cells]
+    kernel = next(each for each in cells if each.startswith("%%cuda suspect"))
+    text = next(each for each in cells if "hunt.py" in each)
+    (tmp_path / "suspect.cu").write_text(kernel.partition("\n")[2])
+    (tmp_path / "hunt.py").write_text(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1])
+    sanitizer, profile = (
+        subprocess.run(
+            command.split(), cwd=tmp_path, capture_output=True, text=True, check=False
+        ).stdout
+        for command in re.findall(r"```sh\n(.*)\n```", text)
+    )
+    print(sanitizer, profile)
+    for words in ("Race reported between Write access", "kernel.cu:17"):
+        assert words in sanitizer
+        assert words in text
+    for words in ("Memory Throughput", "Compute (SM) Throughput", "Achieved Occupancy"):
+        assert words in profile
+        assert words in text
 
 
 def test_each_kernel_cell_is_its_file():

@@ -38,7 +38,9 @@ def mark(submission: Submission, rubric: Rubric) -> Iterator[Step]:
 def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
     assert rubric.timed
     try:
-        trial = Trial.of_kernel("answer", marking.entry_point(submission, rubric), rubric.timed, {})
+        trial = Trial.of_entrant(
+            "answer", marking.entry_point(submission, rubric), rubric.timed, {}
+        )
         run = live.measure(rubric.timed, [trial], progress=False)
     except (CompileError, KernelError) as error:
         yield {"stopped": str(error)}

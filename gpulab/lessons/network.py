@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,6 +19,7 @@ SHAPES = {
     "linear1": (32, 16 * 8 * 8),
     "linear2": (10, 32),
 }
+POOLS = {"conv1": 2, "conv2": 4}  # The window that follows each convolution.
 
 Weights = Mapping[str, torch.Tensor]
 
@@ -28,8 +30,17 @@ def trained_weights(device: torch.device | str = "cpu") -> dict[str, torch.Tenso
         return {name: torch.from_numpy(arrays[name]).to(device) for name in SHAPES}
 
 
+def weights_digest() -> str:
+    return hashlib.sha256(data_path(WEIGHTS_FILE).read_bytes()).hexdigest()
+
+
 def pytorch_scores(images: torch.Tensor, weights: Weights) -> torch.Tensor:
     """A score for each of the ten classes, from images of shape (batch, 1, 86, 86)."""
-    x = F.max_pool2d(F.conv2d(images, weights["conv1"]).relu(), 2)
-    x = F.max_pool2d(F.conv2d(x, weights["conv2"]).relu(), 4)
+    x = images
+    for name, window in POOLS.items():
+        x = F.max_pool2d(F.conv2d(x, weights[name]).relu(), window)
+    return linear_layers(x, weights)
+
+
+def linear_layers(x: torch.Tensor, weights: Weights) -> torch.Tensor:
     return F.linear(F.linear(x.flatten(1), weights["linear1"]).relu(), weights["linear2"])

@@ -26,7 +26,6 @@ class Rung:
 
 _KERNELBENCH = (workloads.KERNELBENCH_SMALL, workloads.KERNELBENCH_LARGE)
 _HALF = (workloads.HALF_RGB, workloads.HALF_OVERLAPPING)
-_LAYERS = (workloads.LAYER_1_HALF, workloads.LAYER_2_HALF)
 
 RUNGS = {
     each.name: each
@@ -45,11 +44,18 @@ RUNGS = {
         Rung("nhwc", 7, (workloads.NHWC_MAX,)),
         Rung("wide_loads", 7, (workloads.NHWC_MAX,)),
         Rung("wide_unrolled", 7, (workloads.NHWC_MAX,)),
-        Rung("direct", 8, _LAYERS),
-        Rung("im2col", 8, _LAYERS),
-        Rung("implicit", 8, _LAYERS),
-        Rung("wmma_gather", 9, _LAYERS),
-        Rung("wmma_staged", 9, _LAYERS),
+        Rung("direct", 8, workloads.LAYERS),
+        Rung("im2col", 8, workloads.LAYERS),
+        Rung("implicit", 8, workloads.LAYERS),
+        Rung("wmma_gather", 9, workloads.LAYERS),
+        Rung("wmma_staged", 9, workloads.LAYERS),
+        Rung("mma", 10, workloads.LAYERS),
+        Rung("quads", 10, workloads.LAYERS),
+        Rung("resident", 10, workloads.LAYERS),
+        Rung("wide_stores", 10, workloads.LAYERS),
+        Rung("rolling", 10, workloads.LAYERS),
+        Rung("overlapped", 10, workloads.LAYERS),
+        Rung("filled", 10, workloads.LAYERS),
     )
 }
 

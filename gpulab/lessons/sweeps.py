@@ -34,6 +34,11 @@ PRODUCTS = Sweep(workloads.LAYER_2, batch=_LAYER_BATCHES, window=[3, 7])
 HEIGHTS_LAYER_1 = Sweep(workloads.LAYER_1_HALF, block_height=[2, 4, 8, 16], batch=_LAYER_BATCHES)
 HEIGHTS_LAYER_2 = Sweep(workloads.LAYER_2_HALF, block_height=[2, 4, 8, 16], batch=_LAYER_BATCHES)
 
+LIFETIMES = Sweep(workloads.LAYER_2_HALF, blocks_per_sm=[2, 3, 4, 6, 12, 24, 48, 192])
+BATCHES_LAYER_1 = Sweep(workloads.LAYER_1_HALF, batch=_LAYER_BATCHES)
+BATCHES_LAYER_2 = Sweep(workloads.LAYER_2_HALF, batch=_LAYER_BATCHES)
+DEPTHS = Sweep(workloads.RESNET_BLOCK.but(batch=128), channels=[4, 8, 16, 32, 64, 128])
+
 _HALF_NHWC = {"dtype": torch.float16, "channels_last": True}
 
 # Each sweep with the rungs that are measured on it.
@@ -54,6 +59,17 @@ _RECORDED: list[tuple[Sweep, tuple[str, ...]]] = [
     (Sweep(workloads.LAYER_1), ("direct", "im2col", "implicit")),
     (HEIGHTS_LAYER_1, ("wmma_gather", "wmma_staged")),
     (HEIGHTS_LAYER_2, ("wmma_gather", "wmma_staged")),
-    (Sweep(workloads.LAYER_1_HALF.but(**_HALF_NHWC)), ()),
-    (Sweep(workloads.LAYER_2_HALF.but(**_HALF_NHWC)), ()),
+    (LIFETIMES, ("quads", "resident")),
+    (LIFETIMES, ("rolling", "overlapped")),
+    (BATCHES_LAYER_1, ("filled",)),
+    (BATCHES_LAYER_2, ("filled",)),
+]
+
+# The sweeps on which gpulab.ops is measured.
+_RECORDED_WITH_OPS = [
+    BATCHES_LAYER_1,
+    BATCHES_LAYER_2,
+    DEPTHS,
+    Sweep(workloads.LAYER_1_HALF.but(**_HALF_NHWC)),
+    Sweep(workloads.LAYER_2_HALF.but(**_HALF_NHWC)),
 ]

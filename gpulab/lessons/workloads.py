@@ -29,6 +29,10 @@ LAYER_1 = Conv((10_000, 1, 86, 86), maps=4, window=7, values="fashion")
 LAYER_2 = Conv((10_000, 4, 40, 40), maps=16, window=7, values="fashion")
 LAYER_1_HALF = LAYER_1.but(precision="half")
 LAYER_2_HALF = LAYER_2.but(precision="half")
+LAYERS = (LAYER_1_HALF, LAYER_2_HALF)
+RESNET_BLOCK = Conv(
+    (256, 64, 56, 56), maps=64, window=3, padding=1, dtype=torch.float16, channels_last=True
+)
 
 _SHORT_NAMES = {
     NEGATIVES: "negatives",

@@ -11,7 +11,7 @@ from gpulab.errors import UnsupportedInput
 from gpulab.lessons.problem import Problem
 from gpulab.measure import harness, live, recordings
 from gpulab.measure.check import check
-from gpulab.measure.harness import Kernel, Settings
+from gpulab.measure.harness import Entrant, Operator, Settings
 from gpulab.measure.leaderboard import Leaderboard, Row
 from gpulab.measure.results import PEERS, Result, Run, Trial, key_of, timing_method
 from gpulab.measure.traffic import traffic_table
@@ -19,7 +19,7 @@ from gpulab.runtime.module import default_device
 
 
 def bench(
-    kernels: Kernel | Sequence[Kernel], problem: Problem, *, timing: str = "cold", **settings: Any
+    kernels: Entrant | Sequence[Entrant], problem: Problem, *, timing: str = "cold", **settings: Any
 ) -> Leaderboard:
     """Checks and times kernels on a problem, beside eager PyTorch, `torch.compile` and the floor.
 
@@ -35,13 +35,13 @@ def bench(
     untimed = {
         row.name: kernel
         for kernel, row in zip(entrants, board.rows, strict=False)
-        if row.correct and row.microseconds is None
+        if row.correct and row.microseconds is None and not isinstance(kernel, Operator)
     }
     return dataclasses.replace(board, _traffic=traffic_table(untimed, problem, settings))
 
 
 def leaderboards(
-    kernels: Sequence[Kernel], problem: Problem, variants: Sequence[Settings]
+    kernels: Sequence[Entrant], problem: Problem, variants: Sequence[Settings]
 ) -> list[Leaderboard]:
     """A leaderboard for each variant of the settings, all from one run."""
     lineups = [lineup(kernels, problem, settings) for settings in variants]
@@ -60,12 +60,14 @@ def leaderboards(
     ]
 
 
-def lineup(kernels: Sequence[Kernel], problem: Problem, settings: Settings) -> list[Trial | Result]:
+def lineup(
+    kernels: Sequence[Entrant], problem: Problem, settings: Settings
+) -> list[Trial | Result]:
     """A trial for each kernel and peer, or at once a result for a kernel that cannot take part."""
     entries: list[Trial | Result] = []
     for name, kernel in zip(harness.labels_for(kernels, PEERS), kernels, strict=True):
         try:
-            entries.append(Trial.of_kernel(name, kernel, problem, settings))
+            entries.append(Trial.of_entrant(name, kernel, problem, settings))
         except UnsupportedInput as refusal:
             entries.append(Result(name, {}, note=str(refusal).removeprefix(f"{name} ")))
     return [*entries, *Trial.of_peers(settings)]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import torch
 
 from gpulab.errors import UnsupportedInput
 from gpulab.lessons.problem import Inputs, Problem, dtype_name
 from gpulab.runtime.module import Function, Module, functions_of, name_of, parameters_of
-from gpulab.runtime.parameters import Passing
+from gpulab.runtime.parameters import Parameter, Passing
 
 Kernel = Module | Function
 Settings = Mapping[str, Any]
@@ -18,14 +19,35 @@ Settings = Mapping[str, Any]
 _TENSORS = ("x", "weight", "y")
 
 
-def as_list(kernels: Kernel | Sequence[Kernel]) -> list[Kernel]:
-    return list(kernels) if isinstance(kernels, list | tuple) else [kernels]  # type: ignore[list-item]
+@dataclass(frozen=True)
+class Operator:
+    """Makes its own output, and may stand among the kernels of `bench` and `explore`."""
+
+    name: str
+    run: Callable[[Problem, Inputs], torch.Tensor] = field(repr=False)
+    # Of the code that `run` launches. Raises UnsupportedInput for a problem that it cannot take.
+    fingerprint: Callable[[Problem], str] = field(repr=False)
 
 
-def labels_for(kernels: Sequence[Kernel], reserved: Sequence[str] = ()) -> list[str]:
+Entrant = Kernel | Operator
+Some = TypeVar("Some", bound=Entrant)
+
+
+def as_list(entrants: Some | Sequence[Some]) -> list[Some]:
+    return list(entrants) if isinstance(entrants, list | tuple) else [entrants]  # type: ignore[list-item]
+
+
+def parameters_among(entrants: Sequence[Entrant]) -> list[Parameter]:
+    kernels = [each for each in entrants if not isinstance(each, Operator)]
+    functions = [function for kernel in kernels for function in functions_of(kernel)]
+    return [parameter for function in functions for parameter in parameters_of(function)]
+
+
+def labels_for(entrants: Sequence[Entrant], reserved: Sequence[str] = ()) -> list[str]:
     """The kernels' names, with a number where one would appear twice."""
     labels: list[str] = []
-    for name in map(name_of, kernels):
+    for entrant in entrants:
+        name = entrant.name if isinstance(entrant, Operator) else name_of(entrant)
         taken = {*labels, *reserved}
         candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
         labels.append(next(each for each in candidates if each not in taken))
@@ -72,14 +94,9 @@ def settings_for(function: Function, problem: Problem, given: Settings) -> dict[
     return settings
 
 
-def require_known_settings(kernels: Sequence[Kernel], problem: Problem, given: Settings) -> None:
+def require_known_settings(entrants: Sequence[Entrant], problem: Problem, given: Settings) -> None:
     """A misspelt setting would otherwise leave every kernel at its default, and say nothing."""
-    known = {
-        parameter.name
-        for kernel in kernels
-        for function in functions_of(kernel)
-        for parameter in parameters_of(function)
-    }
+    known = {parameter.name for parameter in parameters_among(entrants)}
     for name in given:
         if name in problem._sizes():
             raise TypeError(f"{name} belongs to the problem: use problem.but({name}=...)")

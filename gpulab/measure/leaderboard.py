@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from gpulab.lessons.problem import Problem
-from gpulab.measure.machine import Machine
+from gpulab.measure.machine import Machine, origin_of
 from gpulab.measure.results import COMPILED, EAGER, PEERS
 from gpulab.measure.tables import Table, Tabular, figure, percent
 from gpulab.measure.timing import SAMPLES
@@ -75,11 +75,7 @@ class Leaderboard(Tabular):
 
     @property
     def origin(self) -> str:
-        if self.machine is None:
-            return "No GPU here, and no recording of this problem"
-        if self.recorded:
-            return f"Recorded on {self.machine.gpu}, {self.machine.date}"
-        return f"Measured live on {self.machine.gpu}"
+        return origin_of(self.machine, recorded=self.recorded)
 
     def _ranked(self) -> list[Row]:
         return sorted(self.rows, key=lambda row: (not row.correct, row.microseconds or math.inf))

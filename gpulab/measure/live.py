@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from tqdm.auto import tqdm
@@ -24,7 +25,6 @@ Peer = Callable[[Inputs], torch.Tensor]
 
 def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True) -> Run:
     """Runs all trials on the same inputs, one after another."""
-    tuning = torch.backends.cudnn.benchmark
     with torch.cuda.stream(torch.cuda.default_stream()), torch.no_grad():
         machine = this_machine()
         inputs = copies_of(problem.inputs("cuda"), problem.bytes)
@@ -34,8 +34,6 @@ def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True)
                 results.append(_measure_trial(problem, trial, inputs))
             except UnsupportedInput as refusal:
                 results.append(Result(trial.name, trial.identity, note=f"not run ({refusal})"))
-            finally:
-                torch.backends.cudnn.benchmark = tuning
     return Run(machine, tuple(results))
 
 
@@ -44,11 +42,13 @@ def _measure_trial(problem: Problem, trial: Trial, inputs: Sequence[Inputs]) -> 
         comparison, calls = _prepare_peer(problem, trial, inputs)
     else:
         comparison, calls = _prepare_kernel(problem, trial, trial.function, inputs)
+    with tuned_cudnn():
+        measured = timing.time_calls(calls, trial.method)
     difference = comparison.largest_difference
     return Result(
         trial.name,
         trial.identity,
-        timing.time_calls(calls, trial.method),
+        measured,
         correct=comparison.complaint is None,
         largest_difference=float(f"{difference:.3g}") if math.isfinite(difference) else None,
     )
@@ -76,18 +76,29 @@ def _prepare_kernel(
 def _prepare_peer(
     problem: Problem, trial: Trial, inputs: Sequence[Inputs]
 ) -> tuple[Comparison, list[timing.Call]]:
-    peer = problem.pytorch if trial.name == EAGER else compiled(problem)
-    torch.backends.cudnn.benchmark = True
+    peer: Peer
+    if trial.operator:
+        peer = functools.partial(trial.operator.run, problem)
+    else:
+        peer = problem.pytorch if trial.name == EAGER else compiled(problem)
     try:
-        answer = peer(inputs[0])
+        with tuned_cudnn():  # But not for the float64 reference, where it would waste time.
+            answer = peer(inputs[0])
     except torch._dynamo.exc.TorchDynamoException as error:
         raise UnsupportedInput(f"it does not work here ({type(error).__name__})") from error
-    torch.backends.cudnn.benchmark = False  # Tuning the float64 reference would waste time.
     # By default PyTorch lets cuDNN round a convolution's float32 operands to TF32.
     comparison = compare(problem, inputs[0], answer, tensor_cores=problem.operation == "conv2d")
-    torch.backends.cudnn.benchmark = True
-
     return comparison, calls_of(peer, inputs)
+
+
+@contextlib.contextmanager
+def tuned_cudnn() -> Iterator[None]:
+    """Lets cuDNN try its algorithms on each shape, and keep the fastest."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def copies_of(inputs: Inputs, bytes_per_call: int) -> list[Inputs]:

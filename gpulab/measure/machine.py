@@ -31,6 +31,15 @@ class Machine:
     tensor_core_flops: float
 
 
+def origin_of(machine: Machine | None, *, recorded: bool) -> str:
+    """Where a figure comes from. Every table and plot says this."""
+    if machine is None:
+        return "No GPU here, and no recording of this problem"
+    if recorded:
+        return f"Recorded on {machine.gpu}, {machine.date}"
+    return f"Measured live on {machine.gpu}"
+
+
 @functools.cache
 def this_machine() -> Machine:
     properties = torch.cuda.get_device_properties(torch.cuda.current_device())

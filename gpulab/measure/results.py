@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpulab.lessons.problem import Problem
-from gpulab.measure.harness import Kernel, Settings, function_for, settings_for
+from gpulab.measure.harness import Entrant, Operator, Settings, function_for, settings_for
 from gpulab.measure.machine import Machine
 from gpulab.measure.timing import METHODS, Timing
 from gpulab.runtime.module import Function, program_of
@@ -18,20 +18,24 @@ PEERS = (EAGER, COMPILED)
 
 @dataclass(frozen=True)
 class Trial:
-    """One thing to time: a host function with its settings, or with no function, a peer."""
+    """One thing to time: a host function with its settings, an operator, or else a peer."""
 
     name: str
     function: Function | None
     settings: Settings
     method: str
+    operator: Operator | None = None
+    fingerprint: str = ""  # The operator's, for the problem at hand.
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise ValueError(f"timing must be one of {METHODS}, not {self.method!r}")
 
     @classmethod
-    def of_kernel(cls, name: str, kernel: Kernel, problem: Problem, given: Settings) -> Trial:
-        function = function_for(kernel, problem)
+    def of_entrant(cls, name: str, entrant: Entrant, problem: Problem, given: Settings) -> Trial:
+        if isinstance(entrant, Operator):
+            return cls(name, None, {}, timing_method(given), entrant, entrant.fingerprint(problem))
+        function = function_for(entrant, problem)
         return cls(name, function, settings_for(function, problem, given), timing_method(given))
 
     @classmethod
@@ -41,6 +45,8 @@ class Trial:
     @property
     def identity(self) -> dict[str, Any]:
         """All that decides the time, beside the problem. A kernel's name is not part of it."""
+        if self.operator:
+            return {"operator": self.fingerprint, "timing": self.method}
         if self.function is None:
             return {"peer": self.name, "timing": self.method}
         program = program_of(self.function)

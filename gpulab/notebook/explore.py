@@ -13,16 +13,15 @@ from gpulab.lessons.problem import Problem, dtype_name
 from gpulab.lessons.sweep import Position, Sweep
 from gpulab.measure import harness
 from gpulab.measure.bench import leaderboards
-from gpulab.measure.harness import Kernel
+from gpulab.measure.harness import Entrant
 from gpulab.measure.leaderboard import Leaderboard
 from gpulab.notebook import plots
 from gpulab.notebook.picture import Picture
 from gpulab.notebook.sliding import SlidingPicture
-from gpulab.runtime.module import functions_of, parameters_of
 
 
 def explore(
-    kernels: Kernel | Sequence[Kernel], problem: Problem | Sweep, **sliders: Sequence[Any]
+    kernels: Entrant | Sequence[Entrant], problem: Problem | Sweep, **sliders: Sequence[Any]
 ) -> Explorer:
     """Plots kernels against PyTorch, with a slider for each list of values.
 
@@ -40,7 +39,7 @@ def explore(
 class Explorer(SlidingPicture):
     """`sliders` holds the widgets by name, and `board` the leaderboard where they stand."""
 
-    def __init__(self, kernels: Sequence[Kernel], sweep: Sweep) -> None:
+    def __init__(self, kernels: Sequence[Entrant], sweep: Sweep) -> None:
         _, settings = sweep._at(next(sweep._positions()))
         settings.pop("timing", None)
         harness.require_known_settings(kernels, sweep.problem, settings)
@@ -63,12 +62,7 @@ class Explorer(SlidingPicture):
 
     def _usual_value(self, name: str) -> object:
         problem = self._sweep.problem
-        defaults = {
-            parameter.name: parameter.default
-            for kernel in self._kernels
-            for function in functions_of(kernel)
-            for parameter in parameters_of(function)
-        }
+        defaults = {each.name: each.default for each in harness.parameters_among(self._kernels)}
         return (defaults | problem._sizes() | vars(problem) | {"size": problem.shape[3]}).get(name)
 
     def _measure(self, positions: Sequence[Position]) -> list[Leaderboard]:

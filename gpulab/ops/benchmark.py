@@ -120,14 +120,11 @@ def _measure(workload: Workload, machine: Machine) -> Row:
 @functools.cache
 def _time_peers(problem: Problem, modes: Sequence[str]) -> tuple[float, float]:
     inputs: list[Inputs] = live.copies_of(problem.inputs("cuda"), problem.bytes)
-    tuning, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
-    try:
+    with live.tuned_cudnn():
         peers = [problem.pytorch, *(live.compiled(problem, mode) for mode in modes)]
         eager, *compiled = (
             timing.time_in_graph(live.calls_of(each, inputs)).median for each in peers
         )
-    finally:
-        torch.backends.cudnn.benchmark = tuning
     return eager, min(compiled)
 
 

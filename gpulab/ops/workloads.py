@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Self
 
 import torch
@@ -13,6 +15,7 @@ from gpulab import ops
 from gpulab.lessons import AvgPool, Conv, MaxPool
 from gpulab.lessons import workloads as course
 from gpulab.lessons.problem import Inputs, Problem, Shape
+from gpulab.ops.entrants import tuned
 
 _HALF: dict[str, Any] = {"dtype": torch.float16}
 _LAST: dict[str, Any] = {"channels_last": True}
@@ -52,6 +55,44 @@ class Trunk(Problem):
         return "two layers with ReLU and pooling"
 
 
+@dataclass(frozen=True, kw_only=True)
+class OblongPool(Problem):
+    """Pooling with a window that is not square. Each pair is down, then across."""
+
+    window: tuple[int, int]
+    stride: tuple[int, int]
+    padding: tuple[int, int] = (0, 0)
+    mode: str = "max"
+
+    operation = "pool2d"
+
+    @property
+    def output_shape(self) -> Shape:
+        batch, channels, height, width = self.pytorch(
+            {"x": torch.empty(self.shape, device="meta")}
+        ).shape
+        return batch, channels, height, width
+
+    @property
+    def flops(self) -> int:
+        return math.prod(self.output_shape) * math.prod(self.window)
+
+    def pytorch(self, inputs: Inputs) -> torch.Tensor:
+        return self.pooled_by(F, inputs["x"])
+
+    def pooled_by(self, module: ModuleType, x: torch.Tensor) -> torch.Tensor:
+        pool = module.max_pool2d if self.mode == "max" else module.avg_pool2d
+        pooled: torch.Tensor = pool(x, self.window, self.stride, self.padding)
+        return pooled
+
+    def _awkward_cases(self, parameters: Collection[str]) -> list[Self]:
+        return [self.but(batch=2)]
+
+    def _describe_operation(self) -> str:
+        window, stride = ("×".join(map(str, each)) for each in (self.window, self.stride))
+        return f"{self.mode} pooling, {window}, stride {stride}"
+
+
 @dataclass(frozen=True)
 class Workload:
     """A target is a share of the floor, or a speedup over the faster peer or over eager PyTorch."""
@@ -65,8 +106,9 @@ class Workload:
     def ours(self, inputs: Inputs) -> torch.Tensor:
         problem, x = self.problem, inputs["x"]
         if isinstance(problem, Conv):
-            geometry = (problem.stride, problem.padding, problem.dilation)
-            return ops.conv2d(x, inputs["weight"], None, *geometry, precision=problem.precision)
+            return tuned.run(problem, inputs)
+        if isinstance(problem, OblongPool):
+            return problem.pooled_by(ops, x)
         if isinstance(problem, AvgPool):
             return ops.avg_pool2d(x, problem.window, problem.stride, problem.padding)
         if isinstance(problem, MaxPool):
@@ -109,14 +151,16 @@ HEADLINE = (
     ),
     Workload("Layer 1", _LAYER_1.but(precision="half"), of_floor=0.90),
     Workload("Layer 1, TF32", _LAYER_1, over_eager=4),
+    Workload("Layer 1, half tensors", _LAYER_1.but(**_HALF, **_LAST), over_peers=2),
     Workload("Layer 2", _LAYER_2.but(precision="half"), of_floor=0.90),
     Workload("Layer 2, TF32", _LAYER_2, over_eager=4),
+    Workload("Layer 2, half tensors", _LAYER_2.but(**_HALF, **_LAST), over_peers=2),
     Workload("RGB 3×3", _conv((1024, 3, 128, 128), 16, 3, **_HALF), over_peers=4),
     Workload(
         "LeNet-5 C3", _conv((16384, 6, 14, 14), 16, 5, padding=0, precision="half"), over_peers=4
     ),
     Workload("ResNet stem", _conv((256, 3, 224, 224), 64, 7, 2, **_HALF, **_LAST), over_peers=2),
-    Workload("ResNet block", _conv((256, 64, 56, 56), 64, 3, **_HALF, **_LAST), over_peers=0.6),
+    Workload("ResNet block", course.RESNET_BLOCK, over_peers=0.6),
     Workload("Network trunk", Trunk((10_000, 1, 86, 86)), over_peers=15),
 )
 
@@ -129,6 +173,9 @@ _OTHER_POOLING = (
     _same_size(AvgPool, (64, 64, 111, 111), 3),
     _same_size(AvgPool, (256, 192, 35, 35), 3, dtype=torch.bfloat16, **_LAST),
     MaxPool((128, 64, 112, 112), window=2, stride=2, dtype=torch.float64),
+    OblongPool((256, 256, 16, 100), window=(2, 1), stride=(2, 1)),
+    OblongPool((128, 128, 17, 201), window=(1, 7), stride=(1, 1), padding=(0, 3), **_HALF),
+    OblongPool((128, 64, 80, 125), window=(3, 5), stride=(2, 3), mode="avg", **_HALF, **_LAST),
     AvgPool((64, 32, 150, 150), window=5, stride=3),
     AvgPool((512, 2048, 7, 7), window=7, **_HALF),
     AvgPool((512, 2048, 7, 7), window=7, **_HALF, **_LAST),

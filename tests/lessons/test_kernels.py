@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpulab
-from gpulab.lessons import AvgPool, Conv, MaxPool, rung, sweeps
+from gpulab.lessons import AvgPool, Conv, MaxPool, rung, sweeps, workloads
 from gpulab.lessons.rungs import RUNGS, compile_rungs
 from gpulab.measure.comparison import run_and_compare
 from gpulab.measure.harness import function_for
@@ -123,8 +123,28 @@ def test_convolution_on_random_shapes(data):
     for device in devices():
         for name in ("direct", "im2col", "implicit"):
             assert_right(name, conv, device)
-        for name in ("wmma_gather", "wmma_staged"):
+        for name in ("wmma_gather", "wmma_staged", "mma"):
             assert_right(name, conv.but(precision="half"), device)
+
+
+@settings(max_examples=15)
+@given(st.data())
+def test_the_kernels_for_few_channels_on_random_shapes(data):
+    sides = (st.integers(7, 45), st.integers(7, 54))
+    shape = data.draw(st.tuples(st.integers(1, 4), st.integers(1, 4), *sides))
+    conv = Conv(shape, maps=data.draw(st.integers(1, 20)), window=7, precision="half")
+    for device in devices():
+        for name in ("quads", "resident", "wide_stores", "rolling", "overlapped", "filled"):
+            assert_right(name, conv, device)
+
+
+@pytest.mark.parametrize("name", ["resident", "wide_stores", "rolling", "overlapped", "filled"])
+def test_a_block_goes_on_to_further_bands(name, device):
+    blocks = 200 if device.type == "cuda" else 8
+    for layer in workloads.LAYERS:
+        problem = layer.but(batch=blocks, height=32, width=20, values="random")
+        inputs, settings = problem.inputs(device), {"blocks_per_sm": 1}
+        assert run_and_compare(rung(name).conv2d, problem, inputs, settings).complaint is None
 
 
 def test_im2col_goes_through_a_batch_in_parts(device):

@@ -1,5 +1,6 @@
 """`bench` and `record` as a laptop sees them."""
 
+import dataclasses
 import json
 import shutil
 
@@ -11,6 +12,7 @@ from gpulab.lessons import rung, workloads
 from gpulab.lessons.rungs import RUNGS, compile_rungs
 from gpulab.measure import record, recordings, resources
 from gpulab.measure.results import Run
+from gpulab.ops.entrants import GUESTS, tuned
 from gpulab.runtime import toolchain
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
@@ -32,9 +34,9 @@ def test_every_shipped_kernel_has_a_current_recording(capsys):
 
 
 def test_all_that_is_recorded_was_right_and_is_still_wanted():
-    wanted = record.plan(compile_rungs())
+    wanted = record.plan(compile_rungs(), GUESTS.operators)
     paths = {recordings.path_for(problem, SHIPPED) for problem in wanted}
-    assert set(SHIPPED.iterdir()) == paths | {SHIPPED / "resources.json"}
+    assert set(SHIPPED.iterdir()) == paths | {SHIPPED / "resources.json", SHIPPED / "journeys.json"}
     for problem in wanted:
         assert all(each.correct for each in recordings.load_run(problem, SHIPPED).results), problem
 
@@ -89,6 +91,15 @@ def test_a_problem_or_setting_that_was_not_recorded_has_no_time():
     assert "no recording of this problem" in str(board)
 
 
+def test_an_operator_has_a_time_only_for_the_plan_that_was_recorded():
+    layer = workloads.LAYER_2_HALF
+    assert gpulab.bench(tuned, layer)["gpulab.ops"].microseconds > 0
+    assert tuned.fingerprint(layer) != tuned.fingerprint(layer.but(precision=None))
+    changed = dataclasses.replace(tuned, fingerprint=lambda problem: "other code")
+    assert gpulab.bench(changed, layer)["gpulab.ops"].microseconds is None
+    assert "takes only convolutions" in gpulab.bench(tuned, POOLING)["gpulab.ops"].note
+
+
 def test_a_time_past_the_floor_is_flagged():
     assert "Faster than memory" in str(gpulab.bench([], workloads.NEGATIVES, timing="host"))
     assert "Faster than memory" not in str(gpulab.bench([], workloads.NEGATIVES))
@@ -141,8 +152,8 @@ def test_record_measures_only_what_is_stale_and_resumes(folder, monkeypatch):
     monkeypatch.setattr(record.live, "measure", measure)
     monkeypatch.setattr("torch.cuda.get_device_name", lambda: run.machine.gpu)
     with pytest.raises(KeyboardInterrupt):
-        record.record(folder.parent)
-    assert record.record(folder.parent) == (folder, 2)
+        record.record(folder.parent, GUESTS)
+    assert record.record(folder.parent, GUESTS) == (folder, 2)
     assert measured == [stale[0], stale[1], stale[1], stale[2]]
     assert [path.read_text() for path in paths] == [(SHIPPED / p.name).read_text() for p in paths]
 
