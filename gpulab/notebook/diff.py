@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import html
+import itertools
 from dataclasses import dataclass
 
 from gpulab.measure.harness import Kernel
@@ -23,9 +24,10 @@ class Difference(PlainText):
         return "\n".join([self.title, *self.lines])
 
     def _repr_html_(self) -> str:
+        runs = itertools.groupby(self.lines, key=lambda line: _COLOURS.get(line[0], "none"))
+        texts = ((colour, html.escape("\n".join(lines))) for colour, lines in runs)
         rows = "\n".join(
-            f'<span style="background:{_COLOURS.get(line[0], "none")}">{html.escape(line)}</span>'
-            for line in self.lines
+            f'<span style="background:{colour}">{text}</span>' for colour, text in texts
         )
         return f"<p><b>{html.escape(self.title)}</b></p><pre>{rows}</pre>"
 

@@ -15,8 +15,8 @@ from gpulab.measure import harness
 from gpulab.measure.bench import leaderboards
 from gpulab.measure.harness import Entrant
 from gpulab.measure.leaderboard import Leaderboard
-from gpulab.notebook import plots
 from gpulab.notebook.picture import Picture
+from gpulab.notebook.plots import SweepPlot
 from gpulab.notebook.sliding import SlidingPicture
 
 
@@ -46,6 +46,8 @@ class Explorer(SlidingPicture):
         self._kernels = kernels
         self._sweep = sweep
         self._boards: dict[tuple[Any, ...], Leaderboard] = {}
+        axis, values = next(iter(sweep.sliders.items()))
+        self._plot = SweepPlot(axis, list(map(_label, values)))
         super().__init__({name: self._make_slider(name) for name in sweep.sliders})
 
     @property
@@ -82,8 +84,7 @@ class Explorer(SlidingPicture):
         axis, values = next(iter(self._sweep.sliders.items()))
         boards = self._measure([position | {axis: value} for value in values])
         chosen = values.index(position[axis])
-        picture = plots.draw_sweep(boards, axis, list(map(_label, values)), chosen)
-        return picture, boards[chosen]._notes()
+        return self._plot.draw(boards, chosen), boards[chosen]._notes()
 
 
 def _label(value: object) -> str:

@@ -29,7 +29,10 @@ class Picture(PlainText):
     @classmethod
     def of(cls, figure: Figure, description: str) -> Picture:
         """Renders a figure that pyplot knows nothing of, so none is ever left open."""
-        canvas = FigureCanvasAgg(figure)
+        # A figure that is drawn again keeps its canvas, which remembers the sizes of its texts.
+        canvas = (
+            figure.canvas if isinstance(figure.canvas, FigureCanvasAgg) else FigureCanvasAgg(figure)
+        )
         canvas.draw()
         pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
         file = io.BytesIO()

@@ -26,43 +26,67 @@ _PEER_STYLES = {
 _LIMIT_STYLE: dict[str, Any] = {"color": "#000000", "linestyle": ":", "linewidth": 1.5}
 
 
-def draw_sweep(
-    boards: Sequence[Leaderboard], slider: str, labels: Sequence[str], chosen: int
-) -> Picture:
-    """Speedups along one slider, and the roofline. `boards[chosen]` is where the slider stands."""
-    board = boards[chosen]
-    figure = Figure(figsize=(WIDTH_INCHES, _HEIGHT_INCHES), dpi=DPI)
-    figure.text(0.075, 0.955, str(board.problem), size=10, weight="bold")
-    warning = "" if board.timing == "cold" else f', with the misleading timing "{board.timing}"'
-    figure.text(0.075, 0.915, board.origin + warning, size=9)
-    speedup = figure.add_axes((0.075, 0.27, 0.42, 0.565))
-    roofline = figure.add_axes((0.585, 0.27, 0.4, 0.565))
+class SweepPlot:
+    """Speedups along one slider, and the roofline.
 
-    _draw_speedups(speedup, boards, chosen)
-    speedup.set_xticks(range(len(labels)), labels)
-    speedup.set(xlabel=slider, ylabel="speedup over eager PyTorch", xlim=(-0.3, len(labels) - 0.7))
-    _draw_roofline(roofline, boards, chosen)
-    roofline.set(xlabel="arithmetic intensity (FLOP per byte)", ylabel="GFLOP/s")
-    for axes, title in ((speedup, "Speedup (higher is better)"), (roofline, "Roofline")):
-        axes.set_title(title, size=10, loc="left", y=1.0)
-        axes.minorticks_off()
-        axes.tick_params(labelsize=9)
-        axes.grid(color="#e6e6e6")
-        axes.set_axisbelow(True)
-        axes.spines[["top", "right"]].set_visible(False)
-    legend = figure.legend(
-        loc="upper left",
-        bbox_to_anchor=(0.06, 0.165),
-        ncols=4,
-        frameon=False,
-        fontsize=9,
-        title=f"At {slider} = {labels[chosen]}:",
-        title_fontsize=9,
-        alignment="left",
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    return Picture.of(figure, f"speedups and roofline for {board.problem}. {board.origin}")
+    It keeps its axes from one drawing to the next, since making them takes as long as the rest.
+    """
+
+    def __init__(self, slider: str, labels: Sequence[str]) -> None:
+        self._slider, self._labels = slider, labels
+        self._figure = figure = Figure(figsize=(WIDTH_INCHES, _HEIGHT_INCHES), dpi=DPI)
+        self._title = figure.text(0.075, 0.955, "", size=10, weight="bold")
+        self._origin = figure.text(0.075, 0.915, "", size=9)
+        self._speedup = speedup = figure.add_axes((0.075, 0.27, 0.42, 0.565), yscale="log")
+        self._roofline = roofline = figure.add_axes(
+            (0.61, 0.27, 0.375, 0.565), xscale="log", yscale="log"
+        )
+        speedup.set_xticks(range(len(labels)), labels)
+        speedup.set(
+            xlabel=slider, ylabel="speedup over eager PyTorch", xlim=(-0.3, len(labels) - 0.7)
+        )
+        speedup.yaxis.set_major_formatter("{x:g}×")
+        roofline.set(xlabel="arithmetic intensity (FLOP per byte)", ylabel="GFLOP/s")
+        for axis in (roofline.xaxis, roofline.yaxis):
+            axis.set_major_formatter("{x:,.10g}")
+        speedup.yaxis.set_label_coords(-0.115, 0.5)
+        roofline.yaxis.set_label_coords(-0.215, 0.5)
+        for axes, title in ((speedup, "Speedup (higher is better)"), (roofline, "Roofline")):
+            axes.set_title(title, size=10, loc="left", y=1.0)
+            axes.xaxis.set_label_coords(0.5, -0.1)  # Or each drawing would measure all the ticks.
+            axes.minorticks_off()
+            axes.tick_params(labelsize=9)
+            axes.grid(color="#e6e6e6")
+            axes.set_axisbelow(True)
+            axes.spines[["top", "right"]].set_visible(False)
+
+    def draw(self, boards: Sequence[Leaderboard], chosen: int) -> Picture:
+        """There is a board for each label, and `boards[chosen]` is where the slider stands."""
+        self._figure.legends.clear()
+        for axes in (self._speedup, self._roofline):
+            for artist in [*axes.lines, *axes.patches, *axes.texts]:
+                artist.remove()
+        board = boards[chosen]
+        warning = "" if board.timing == "cold" else f', with the misleading timing "{board.timing}"'
+        self._title.set_text(str(board.problem))
+        self._origin.set_text(board.origin + warning)
+        _draw_speedups(self._speedup, boards, chosen)
+        _draw_roofline(self._roofline, boards, chosen)
+        legend = self._figure.legend(
+            loc="upper left",
+            bbox_to_anchor=(0.06, 0.165),
+            ncols=4,
+            frameon=False,
+            fontsize=9,
+            title=f"At {self._slider} = {self._labels[chosen]}:",
+            title_fontsize=9,
+            alignment="left",
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+        return Picture.of(
+            self._figure, f"speedups and roofline for {board.problem}. {board.origin}"
+        )
 
 
 def _styles(board: Leaderboard) -> list[dict[str, Any]]:
@@ -98,16 +122,15 @@ def _draw_speedups(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
 
     finite = [value for value in drawn + floors if math.isfinite(value)]
     low, high = min(finite) / 1.25, max(finite) * 1.25
-    axes.set(yscale="log", ylim=(low, high))
+    axes.set_ylim(low, high)
     steps = (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 5, 7)
     axes.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
-    axes.yaxis.set_major_formatter("{x:g}×")
 
 
 def _draw_roofline(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> None:
     machine = boards[chosen].machine
+    axes.set_visible(machine is not None)
     if machine is None:
-        axes.set(xticks=[], yticks=[])
         return
     bandwidth = machine.bytes_per_second / 1e9
     peaks = {"float32 arithmetic": machine.float32_flops / 1e9}
@@ -129,9 +152,5 @@ def _draw_roofline(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
         axes.plot(intensities, rates, **faint, markersize=4)
         axes.plot(intensities[chosen], rates[chosen], **style, markersize=8)
         drawn += filter(math.isfinite, rates)
-    axes.set(
-        xscale="log", yscale="log", xlim=(left, right), ylim=(min(drawn) / 1.5, max(drawn) * 3)
-    )
+    axes.set(xlim=(left, right), ylim=(min(drawn) / 1.5, max(drawn) * 3))
     axes.text(0.02, 0.93, f"slope: memory, {bandwidth:,.0f} GB/s", transform=axes.transAxes, size=8)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,.10g}")

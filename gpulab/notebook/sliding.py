@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import abc
+import contextlib
+import gc
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import ipywidgets
@@ -52,7 +54,8 @@ class SlidingPicture(abc.ABC):
 
     def _on_move(self, _change: object) -> None:
         try:
-            self._redraw()
+            with _collecting_later():
+                self._redraw()
         except Exception as error:
             # JupyterLab sends a callback's exceptions to its log, where nobody looks.
             self._remark([f"The plot is out of date. {type(error).__name__}: {error}"])
@@ -60,3 +63,15 @@ class SlidingPicture(abc.ABC):
 
     def _remark(self, lines: Sequence[str]) -> None:
         self._remarks.value = "<br>".join(map(html.escape, lines)) or "&nbsp;"
+
+
+@contextlib.contextmanager
+def _collecting_later() -> Iterator[None]:
+    """With PyTorch loaded, a garbage collection can take longer than a drawing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

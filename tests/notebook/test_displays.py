@@ -90,3 +90,12 @@ gpulab.compile, gpulab.check, gpulab.bench
 assert not {"IPython", "matplotlib", "ipywidgets"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_plot_keeps_nothing_of_earlier_drawings(no_gpu):
+    explorer = gpulab.explore(rung("naive"), workloads.KERNELBENCH_SMALL, size=[128, 99])
+    first = explorer.picture.png
+    explorer.sliders["size"].value = 99  # Not recorded, so it has no roofline.
+    assert explorer.picture.png != first
+    explorer.sliders["size"].value = 128
+    assert explorer.picture.png == first
