@@ -72,7 +72,7 @@ def figure(value: float | None, unit: str = "") -> str:
     """Three significant digits or all the whole ones, and never an exponent."""
     if value is None:
         return ""
-    decimals = max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
+    decimals = max(0, 2 - math.floor(math.log10(float(f"{value:.3g}")))) if value > 0 else 0
     return f"{value:,.{decimals}f}{unit}"
 
 

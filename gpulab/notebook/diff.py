@@ -29,7 +29,8 @@ class Difference(PlainText):
         rows = "\n".join(
             f'<span style="background:{colour}">{text}</span>' for colour, text in texts
         )
-        return f"<p><b>{html.escape(self.title)}</b></p><pre>{rows}</pre>"
+        unwrapped = "white-space:pre;overflow-x:auto;margin:0"
+        return f'<p><b>{html.escape(self.title)}</b></p><pre style="{unwrapped}">{rows}</pre>'
 
 
 def diff(old: Kernel | str, new: Kernel | str) -> Difference:
