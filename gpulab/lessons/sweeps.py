@@ -59,8 +59,7 @@ _RECORDED: list[tuple[Sweep, tuple[str, ...]]] = [
     (Sweep(workloads.LAYER_1), ("direct", "im2col", "implicit")),
     (HEIGHTS_LAYER_1, ("wmma_gather", "wmma_staged")),
     (HEIGHTS_LAYER_2, ("wmma_gather", "wmma_staged")),
-    (LIFETIMES, ("quads", "resident")),
-    (LIFETIMES, ("rolling", "overlapped")),
+    (LIFETIMES, ("quads", "resident", "rolling", "overlapped")),
     (BATCHES_LAYER_1, ("filled",)),
     (BATCHES_LAYER_2, ("filled",)),
 ]

@@ -51,10 +51,8 @@ tuned = Operator("gpulab.ops", _convolve, _fingerprint)
 
 
 def _launch(name: str, problem: Problem, inputs: Inputs) -> Tensor:
-    function, y = (
-        harness.function_for(_rung(name), problem),
-        inputs["x"].new_empty(problem.output_shape),
-    )
+    function = harness.function_for(_rung(name), problem)
+    y = inputs["x"].new_empty(problem.output_shape)
     without_waiting(function, **harness.arguments_for(function, problem, inputs, y, {}))()
     return y
 
@@ -67,10 +65,8 @@ def _on_rungs(x: Tensor, weights: Weights) -> Tensor:
     return linear_layers(x, weights)
 
 
-@functools.cache
 def _fingerprint_of_rungs() -> str:
-    functions = (_rung(_CONVOLVING).conv2d, _rung(_POOLING).max_pool2d)
-    return digest(program_of(each).source.fingerprint for each in functions)
+    return digest(program_of(_rung(name)).source.fingerprint for name in (_CONVOLVING, _POOLING))
 
 
 def _fused(x: Tensor, weights: Weights) -> Tensor:
