@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import shlex
 from collections.abc import Callable, Sequence
 
 import torch
@@ -73,13 +74,14 @@ class GpuLibrary(Library):
     def __init__(self, program: Program, architecture: int) -> None:
         if torch.__version__ < "2.9":  # Before that, torch adds targets of its own to our flags.
             os.environ["TORCH_CUDA_ARCH_LIST"] = f"{architecture // 10}.{architecture % 10}"
+        flags = (_target_flag(architecture), "-lineinfo", *_AS_PLAIN_NVCC)
         recipe = Recipe(
             cpp_source='#include "gpulab_guard.h"',
             cpp_flags=(),
             include_folders=(INCLUDE_FOLDER,),
             headers=program.source.headers,
             cuda_source=program.with_entry_points(program.source.text),
-            cuda_flags=(_target_flag(architecture), "-lineinfo", *_AS_PLAIN_NVCC, *program.flags),
+            cuda_flags=(*flags, *_thread_flags(), *program.flags),
             nvcc=toolchain.nvcc_for(architecture),
         )
         super().__init__(program, program.build(recipe))
@@ -143,6 +145,13 @@ class GpuLibrary(Library):
 
 def _target_flag(architecture: int) -> str:
     return f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
+
+
+def _thread_flags() -> tuple[str, ...]:
+    """With two threads, nvcc preprocesses for the host and for the device at once."""
+    folder = os.environ.get("TMPDIR") or "/tmp"
+    # It then sends their output to files there, by a shell command that does not quote the path.
+    return ("--threads=2",) if shlex.quote(folder) == folder else ()
 
 
 def _slot_value(argument: Argument) -> Number:

@@ -18,6 +18,8 @@ import gpulab
 from gpulab.runtime import build, toolchain
 from gpulab.runtime import cache as build_cache
 from gpulab.runtime.emulated import machine
+from gpulab.runtime.gpu import GpuLibrary
+from gpulab.runtime.library import Program
 from gpulab.runtime.source import Source
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
@@ -69,6 +71,16 @@ def test_a_changed_header_flag_compiler_or_torch_builds_afresh(cache, tmp_path, 
 def test_builds_when_torch_lies_under_a_name_with_a_space(cache, monkeypatch):
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", "/My Labs/torch/lib")
     assert gpulab.compile(ANSWER).answer() == 42
+
+
+@pytest.mark.nvcc
+def test_nvcc_builds_when_the_temporary_folder_has_a_space_in_its_name(
+    cache, tmp_path, monkeypatch
+):
+    (tmp_path / "My Labs").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "My Labs"))
+    assert GpuLibrary(Program(Source.read(ANSWER, tmp_path), ("answer",), ()), 75).path.exists()
+    assert not (tmp_path / "My").exists()
 
 
 def test_an_interrupted_build_completes_next_time(cache, monkeypatch):
