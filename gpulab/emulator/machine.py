@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpulab.emulator.tables import Audit, Fault, Level, Tables
+from gpulab.emulator.tables import Audit, Fault, Level, RehearsedLaunch, Tables
 from gpulab.errors import KernelError
 
 _FAULTED = -1
@@ -37,6 +38,8 @@ class Machine:
         self._runtime.gpulab_release.argtypes = (pointer,)
         self._runtime.gpulab_emulate.argtypes = (pointer, ctypes.c_int, *[pointer] * 4)
         self._runtime.gpulab_audit.restype = ctypes.POINTER(Audit)
+        self._runtime.gpulab_set_rehearsal.argtypes = (ctypes.c_bool,)
+        self._runtime.gpulab_rehearsed_launches.restype = ctypes.POINTER(RehearsedLaunch)
         self.audit: Audit = self._runtime.gpulab_audit().contents
         self.lock = threading.RLock()
 
@@ -74,6 +77,23 @@ class Machine:
                 yield lambda: Tables.copied_from(self._runtime)
             finally:
                 self._runtime.gpulab_set_trace(Level.OFF)
+
+    @contextlib.contextmanager
+    def rehearsing(self) -> Iterator[Callable[[], list[int]]]:
+        """Skips the kernels of the call in the body, which can then count each launch's threads."""
+        with self.lock:
+            self._runtime.gpulab_set_rehearsal(True)
+            try:
+                yield self._rehearsed_threads
+            finally:
+                self._runtime.gpulab_set_rehearsal(False)
+
+    def _rehearsed_threads(self) -> list[int]:
+        count = ctypes.c_size_t()
+        launches = self._runtime.gpulab_rehearsed_launches(ctypes.byref(count))
+        return [
+            math.prod(launch.grid) * math.prod(launch.block) for launch in launches[: count.value]
+        ]
 
     def _copy_in(self, array: HostArray) -> int:
         offset = array.offset_in_allocation % _ALLOCATION_ALIGNMENT

@@ -69,6 +69,10 @@ class Launch(ctypes.Structure):
     )
 
 
+class RehearsedLaunch(ctypes.Structure):
+    _fields_ = (("grid", c_uint * 3), ("block", c_uint * 3))
+
+
 class Buffer(ctypes.Structure):
     _fields_ = (
         ("name", c_char * 64),

@@ -19,6 +19,7 @@ from gpulab.errors import CompileError, KernelError
 from gpulab.runtime import toolchain, unloading
 from gpulab.runtime.build import BuildFailed, Recipe, build, debug_file
 from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
+from gpulab.runtime.output import c_output_discarded
 from gpulab.runtime.parameters import Argument, Number, Parameter, Passing
 from gpulab.runtime.source import MAIN_FILE
 
@@ -83,9 +84,23 @@ class EmulatedLibrary(Library):
         try:
             return self._run(signature, arguments)
         except _Faulted as faulted:
-            (finding,) = findings_of([faulted.fault], self._symbols, self._compiled_text)
-        quote = f"\n{self.program.source.quote(finding.line)}" if finding.line else ""
-        raise KernelError(f"{finding}{quote}", finding.line, finding.kind)
+            raise self._error_of(faulted.fault) from None
+
+    def rehearse(self, signature: Signature, arguments: Sequence[Argument | None]) -> list[int]:
+        """Runs a host function with its kernels skipped, and returns each launch's thread count.
+
+        Every pointer is null, and copies and memsets are skipped, so the problem may have any
+        size. It stops after 4,096 launches, and prints nothing. A launch that a GPU refuses
+        raises KernelError at once, even if the host code would have cleared the error.
+        """
+        numbers = [argument if isinstance(argument, Number) else 0 for argument in arguments]
+        with c_output_discarded(), self._machine.rehearsing() as count_threads:
+            try:
+                self._run(signature, numbers)
+            except _Faulted as faulted:
+                if faulted.fault.kind != b"rehearsed-enough":
+                    raise self._error_of(faulted.fault) from None
+            return count_threads()
 
     def trace(self, signature: Signature, arguments: Sequence[Argument], level: Level) -> Traced:
         """Like a call, this leaves the tensors as they were if there is a fault."""
@@ -104,6 +119,11 @@ class EmulatedLibrary(Library):
         )
         findings = of_host + findings_of(tables.faults, self._symbols, self._compiled_text)
         return Traced(findings, tables, self._symbols)
+
+    def _error_of(self, fault: Fault) -> KernelError:
+        (finding,) = findings_of([fault], self._symbols, self._compiled_text)
+        quote = f"\n{self.program.source.quote(finding.line)}" if finding.line else ""
+        return KernelError(f"{finding}{quote}", finding.line, finding.kind)
 
     def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
         arrays = {

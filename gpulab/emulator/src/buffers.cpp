@@ -119,7 +119,11 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
   madvise(begin, usable, MADV_HUGEPAGE);
 #endif
   begin += offset;
-  contents ? memcpy(begin, contents, bytes) : memset(begin, poison, bytes);
+  if (contents) {
+    memcpy(begin, contents, bytes);
+  } else if (!is_rehearsal) {  // A rehearsal's buffers stay untouched, and so take no memory.
+    memset(begin, poison, bytes);
+  }
   buffers[uintptr_t(mapping)] = {space, name, element_bytes, {begin, bytes}, {mapping, total}};
   return begin;
 }

@@ -18,12 +18,13 @@ namespace {
 
 cudaError_t allocate_for_user(Space space, void** pointer, size_t bytes) {
   *pointer = allocate(space, "a buffer from cudaMalloc", bytes, 1, 0);
-  if (*pointer) return cudaSuccess;
+  if (*pointer || is_rehearsal) return cudaSuccess;
   return set_error(cudaErrorMemoryAllocation,
                    "cannot allocate %zu bytes; an emulated buffer holds less than 2 GiB", bytes);
 }
 
 cudaError_t copy(void* to, const void* from, size_t bytes) {
+  if (is_rehearsal) return cudaSuccess;
   check_copy(from, bytes, Access::read);
   check_copy(to, bytes, Access::write);
   memmove(to, from, bytes);
@@ -109,6 +110,7 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  if (is_rehearsal) return cudaSuccess;
   const bool to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
   const bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
   if (bytes && ((to_device && !is_device_memory(to)) || (from_device && !is_device_memory(from)))) {
@@ -120,6 +122,7 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
+  if (is_rehearsal) return cudaSuccess;
   if (bytes && !is_device_memory(to)) {
     return set_error(cudaErrorInvalidValue, "cudaMemset got a host pointer");
   }

@@ -77,6 +77,10 @@ inline Audit audit;
 inline cudaError_t last_error = cudaSuccess;
 inline Fault last_error_cause;
 
+// rehearsal.cpp
+inline bool is_rehearsal = false;
+void rehearse_launch(const Launch& launch);
+
 // fiber.cpp
 struct Fiber {
   jmp_buf context;

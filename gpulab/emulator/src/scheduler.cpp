@@ -253,7 +253,11 @@ void trace_barrier() {
 
 void run_grid(const Launch& new_launch) {
   if (side == Side::device) fault("unsupported", "the emulator has no dynamic parallelism");
-  if (validate(new_launch) != cudaSuccess) return;
+  if (validate(new_launch) != cudaSuccess) {
+    if (is_rehearsal) throw_fault(last_error_cause);
+    return;
+  }
+  if (is_rehearsal) return rehearse_launch(new_launch);
   const double thread_count = volume(new_launch.grid) * volume(new_launch.block);
   if (thread_count > most_threads_in_a_launch) {
     fault("limit",
