@@ -2,6 +2,7 @@
 
 from gpulab.measure.ladder import ladder
 from gpulab.measure.traffic import traffic
+from gpulab.notebook.exercises import verdict
 from gpulab.notebook.footprint import draw_footprint
 from gpulab.notebook.grids import Grid, draw_grids
 from gpulab.notebook.images import show_images
@@ -32,5 +33,6 @@ __all__ = [
     "show_predictions",
     "traffic",
     "tuned",
+    "verdict",
     "versus",
 ]

@@ -1,0 +1,34 @@
+"""What the checks need of a trace beyond its counters. Only this file reads a trace's tables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from gpulab.emulator.tables import Work, frames_of
+from gpulab.measure.trace import Trace
+
+
+@dataclass(frozen=True)
+class Launch:
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.grid) * math.prod(self.block)
+
+
+def launches(report: Trace) -> list[Launch]:
+    return [Launch(tuple(row.grid), tuple(row.block)) for row in report._traced.tables.launches]
+
+
+def bytes_touched(report: Trace) -> int:
+    """In global and shared memory, with the WMMA tiles that the counters leave out."""
+    return int(report._traced.tables.touches["bytes"].sum())
+
+
+def accessing_code(report: Trace) -> set[tuple[int, ...]]:
+    """Where in the compiled code global memory was used. Each version of a template has its own."""
+    sites = report._traced.tables.sites
+    return {tuple(frames_of(site)) for site in sites if site.requests and site.work == Work.GLOBAL}
