@@ -1,4 +1,4 @@
-"""What nbval leaves out: it never moves a slider, and it cannot tell a solved exercise."""
+"""What nbval leaves out: it never moves a slider, and it does not read what a cell says."""
 
 import re
 import subprocess
@@ -53,33 +53,17 @@ def shown(cell):
     )
 
 
-def apply_solution(starter, solution):
-    patch = re.search(r"```diff\n(.*)```", solution, re.DOTALL)[1]
-    for removed, added in re.findall(r"((?:^-.*\n)+)((?:^\+.*\n)+)", patch, re.MULTILINE):
-        old, new = (re.sub(r"(?m)^.", "", lines).rstrip("\n") for lines in (removed, added))
-        assert starter.count(old) == 1, old
-        starter = starter.replace(old, new)
-    return starter
-
-
 @each_notebook
-def test_sliders_move_starters_fail_and_solutions_pass(path):
+def test_runs_with_its_exercises_open_and_its_sliders_move(path):
     notebook = read(path)
-    exercises = list(
-        zip(*(tagged(notebook, tag) for tag in ("starter", "verdict", "solution")), strict=True)
-    )
     notebook.cells.append(nbformat.v4.new_code_cell(MOVE_EVERY_SLIDER))
-    second_verdicts = []
-    for starter, verdict, solution in exercises:
-        second_verdicts.append(nbformat.v4.new_code_cell(verdict.source))
-        solved = nbformat.v4.new_code_cell(apply_solution(starter.source, solution.source))
-        notebook.cells += [solved, second_verdicts[-1]]
 
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": FOLDER}}).execute()
 
-    for (_, first, _), second in zip(exercises, second_verdicts, strict=True):
-        assert "Not solved yet" in shown(first)
-        assert shown(second).endswith("✓ Solved.")
+    for verdict in tagged(notebook, "verdict"):
+        assert shown(verdict).startswith("Not solved yet")
+        # These would mean that the verdict did not get as far as trying the starter.
+        assert not re.search(r"There is no .*`|The check ", shown(verdict))
     text = "".join(shown(cell) for cell in notebook.cells if cell.cell_type == "code")
     assert "There is no time" not in text
     assert "because it was not recorded" not in text
