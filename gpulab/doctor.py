@@ -14,7 +14,7 @@ from gpulab.errors import CompileError, KernelError
 from gpulab.lessons import rung
 from gpulab.measure import recordings
 from gpulab.measure.trace import trace
-from gpulab.runtime import cache, gpu, toolchain
+from gpulab.runtime import cache, gpu, nvcc, toolchain
 
 _OLDEST_TORCH = "2.8"
 
@@ -32,6 +32,7 @@ class Diagnosis:
 
 def run() -> int:
     """The status is 1 if the course cannot run here, or cannot use a GPU that is here."""
+    nvcc.forget_trials()
     found = {}
     for each in diagnoses():
         print(f"{each.sign} {each.topic:<13}{each.words}", flush=True)
@@ -125,14 +126,18 @@ def _gpu() -> str:
                 "None, so times are recorded ones. (Colab: Runtime > Change runtime type.)"
             )
         raise (Advice if gpu.is_hidden() else CompileError)(str(gpu.why_unusable()))
-    driver = toolchain.driver()
-    known = f", driver {driver.version} for CUDA up to {driver.cuda}" if driver else ""
-    return f"{torch.cuda.get_device_name()} (sm_{gpu.architecture()}){known}"
+    words = f"{torch.cuda.get_device_name()} (sm_{gpu.architecture()})"
+    if driver := toolchain.driver():
+        words += f", driver {driver.version}"
+        if driver.cuda:
+            words += f" for CUDA up to {driver.cuda}"
+    if gpu.architecture() < gpu.OLDEST_WITH_MMA:
+        raise Advice(f"{words}. The lessons on tensor cores need sm_75, and will use the emulator.")
+    return words
 
 
 def _nvcc() -> str:
-    if torch.cuda.is_available():
-        nvcc: toolchain.Compiler | None = gpu.fitting_nvcc()
-    else:
-        nvcc = toolchain.find_nvcc()
-    return f"{nvcc.path}: {toolchain.release(nvcc)}" if nvcc else "none, and only a GPU needs it"
+    found = nvcc.choose(gpu.architecture()) if torch.cuda.is_available() else toolchain.find_nvcc()
+    if found is None:
+        return "none, and only a GPU needs it"
+    return f"{found.path}: {toolchain.release(found)}"

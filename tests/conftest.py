@@ -1,6 +1,7 @@
 import os
 import shutil
 import sysconfig
+import uuid
 from pathlib import Path
 
 import hypothesis
@@ -8,7 +9,7 @@ import pytest
 import torch
 
 import gpulab
-from gpulab.runtime import gpu, toolchain
+from gpulab.runtime import gpu, module, toolchain
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -38,6 +39,57 @@ def device(request):
 def no_gpu(monkeypatch):
     """Makes any machine a laptop."""
     monkeypatch.setattr(gpu, "why_unusable", lambda: "PyTorch sees no NVIDIA GPU.")
+    monkeypatch.setattr(gpu, "is_present", lambda: False)
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Makes up a machine from stand-in tools. Returns the file in which each nvcc notes its builds.
+
+    An nvcc is a dict with `release`, `knows` (its architectures), and `script` (a shell line that
+    runs before each build). A build that the script lets through goes to the real nvcc.
+    """
+    real_nvcc, builds = toolchain.find_nvcc(), tmp_path / "builds"
+
+    def write_tool(path, text):
+        path.parent.mkdir(parents=True)
+        path.write_text(f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+
+    def write_nvcc(path, release="13.0", knows="sm_75 sm_90", script=":"):
+        # Each has a version of its own, so that no earlier run's trial is found in the cache.
+        write_tool(
+            path,
+            f"""case "$*" in
+                --version) echo "release {release}, V{release}.1 {uuid.uuid4()}"; exit;;
+                --list-gpu-code) echo {knows}; exit;;
+                --dryrun*) ;;
+                *) echo "$0" >> {builds}; {script};;
+            esac
+            exec {real_nvcc.path if real_nvcc else "false"} "$@" """,
+        )
+
+    def make_up(*, driver=None, banner="CUDA Version", nvccs=(), torch_cuda="13.0", sees_gpu=False):
+        answers = f"""case "$*" in
+            --query-gpu*) echo 610.43.02;;
+            *) echo "| NVIDIA-SMI 610.43.02   KMD Version: 610.43.02   {banner}: {driver} |";;
+        esac"""
+        write_tool(tmp_path / "bin" / "nvidia-smi", answers if driver else "echo failed; exit 9")
+        folders = [tmp_path / f"cuda-{number}" / "bin" for number in range(len(nvccs))]
+        for folder, traits in zip(folders, nvccs, strict=True):
+            write_nvcc(folder / "nvcc", **traits)
+        builds.touch()
+        monkeypatch.setattr(toolchain, "nvcc_folders", lambda: list(map(str, folders)))
+        monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(torch.version, "cuda", torch_cuda)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: sees_gpu)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _=None: (7, 5))
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Tesla T4")
+        module.say_once.cache_clear()
+        return builds
+
+    return make_up
 
 
 @pytest.fixture(scope="session")

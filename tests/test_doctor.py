@@ -1,36 +1,10 @@
 """`gpulab doctor` on machines that stand-in tools make up."""
 
-import os
-
 import pytest
 import torch
 
 from gpulab.cli import main
 from gpulab.measure import recordings
-
-
-@pytest.fixture
-def machine(tmp_path, monkeypatch):
-    def make_up(*, driver=None, nvcc=None, torch_cuda="13.0", sees_gpu=False):
-        tools = {
-            "nvidia-smi": f"Driver Version: 550.54  CUDA Version: {driver}" if driver else "failed",
-            "nvcc": nvcc,
-        }
-        (tmp_path / "bin").mkdir()
-        for name, words in tools.items():
-            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\necho '{words}'\n")
-            (tmp_path / "bin" / name).chmod(0o755)
-        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-        monkeypatch.setenv("CUDA_HOME", str(tmp_path))
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        monkeypatch.setattr(torch.version, "cuda", torch_cuda)
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: sees_gpu)
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _=None: (7, 5))
-        monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Tesla T4")
-        if nvcc is None:
-            monkeypatch.setattr("gpulab.runtime.toolchain.find_nvcc", lambda: None)
-
-    return make_up
 
 
 def test_a_laptop_is_well(machine, capsys):
@@ -54,11 +28,11 @@ def test_a_gpu_is_used(capsys):
         ({"driver": "12.4"}, "update the driver, or install a PyTorch for an older CUDA"),
         ({"driver": "13.0", "sees_gpu": True}, "install the CUDA toolkit"),
         (
-            {"driver": "12.4", "sees_gpu": True, "nvcc": "release 13.0, V13.0.88 sm_75"},
+            {"driver": "12.4", "sees_gpu": True, "nvccs": [{"release": "13.0"}]},
             "too new for this NVIDIA driver",
         ),
         (
-            {"driver": "13.0", "sees_gpu": True, "nvcc": "release 9.0, V9.0.1 sm_70"},
+            {"driver": "13.0", "sees_gpu": True, "nvccs": [{"release": "9.0", "knows": "sm_70"}]},
             "install a newer CUDA toolkit",
         ),
     ],

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import torch
 
+from gpulab.measure import memory
 from gpulab.measure.timing import time_calls
-from gpulab.runtime import gpu, toolchain
+from gpulab.runtime import gpu, nvcc, toolchain
 
 _BANDWIDTH_BYTES = 1 << 30
 _MATRIX_SIDE = 4096
@@ -50,7 +51,7 @@ def this_machine() -> Machine:
         multiprocessors=properties.multi_processor_count,
         l2_bytes=properties.L2_cache_size,
         driver=driver.version if driver else "unknown",
-        nvcc=toolchain.release(toolchain.nvcc_for(gpu.architecture())),
+        nvcc=toolchain.release(nvcc.choose(gpu.architecture())),
         torch=str(torch.__version__),
         cudnn=str(torch.backends.cudnn.version()),
         date=datetime.date.today().isoformat(),
@@ -62,9 +63,10 @@ def this_machine() -> Machine:
 
 def _bandwidth() -> float:
     """An elementwise kernel. `copy_` may go through a slower copy engine."""
-    x = torch.randn(_BANDWIDTH_BYTES // 4, device="cuda")
+    size = min(_BANDWIDTH_BYTES, memory.available_bytes() // 4)
+    x = torch.randn(size // 4, device="cuda")
     y = torch.empty_like(x)
-    return _rate(2 * _BANDWIDTH_BYTES, time_calls([lambda: torch.neg(x, out=y)]).median)
+    return _rate(2 * x.nbytes, time_calls([lambda: torch.neg(x, out=y)]).median)
 
 
 def _matrix_flops(dtype: torch.dtype) -> float:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -12,13 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gpulab.errors import CompileError
 from gpulab.measure import harness, recordings
 from gpulab.measure.machine import Machine
 from gpulab.measure.tables import Table, Tabular
-from gpulab.runtime import gpu, toolchain
+from gpulab.runtime import gpu, nvcc, toolchain
 from gpulab.runtime.diagnostics import compile_error
 from gpulab.runtime.library import Program
-from gpulab.runtime.module import default_device, name_of, program_of
+from gpulab.runtime.module import default_device, program_of
 from gpulab.runtime.source import MAIN_FILE
 
 _FILE_NAME = "resources.json"
@@ -60,7 +63,7 @@ class ResourceReport(Tabular):
             notes=[
                 f"{self.origin}. An instruction in a loop counts once.",
                 *(
-                    f"{name}: no report; one for edited code needs nvcc."
+                    f"{name}: no report; one for edited code needs a working nvcc."
                     for name, usages in self.usages.items()
                     if not usages
                 ),
@@ -70,15 +73,17 @@ class ResourceReport(Tabular):
 
 def resources(kernels: harness.Kernel | Sequence[harness.Kernel]) -> ResourceReport:
     """Reports each kernel's registers and instructions: from nvcc, or without it as recorded."""
-    programs = {name_of(each): program_of(each) for each in harness.as_list(kernels)}
-    if default_device().type == "cuda":
+    modules = harness.as_list(kernels)
+    labels = harness.labels_for(modules)
+    programs = {label: program_of(module) for label, module in zip(labels, modules, strict=True)}
+    if default_device(*modules).type == "cuda":
         return _ask_nvcc(programs, gpu.architecture())
     machine, recorded = max(
         map(load, recordings.default_folders()),
         key=lambda loaded: sum(key(program) in loaded[1] for program in programs.values()),
     )
     usages = {name: recorded.get(key(program), ()) for name, program in programs.items()}
-    if machine and (all(usages.values()) or not toolchain.find_nvcc()):
+    if machine and (all(usages.values()) or not _has_nvcc_for(machine.architecture)):
         origin = f"Recorded with nvcc {machine.nvcc} for sm_{machine.architecture} ({machine.gpu})"
         return ResourceReport(usages, origin)
     return _ask_nvcc(programs, machine.architecture if machine else 75)
@@ -109,8 +114,21 @@ def save(usages: dict[Program, tuple[Usage, ...]], machine: Machine, folder: Pat
     recordings.write(folder / _FILE_NAME, machine, results)
 
 
+def _has_nvcc_for(architecture: int) -> bool:
+    try:
+        _nvcc_for(architecture)
+    except CompileError:
+        return False
+    return True
+
+
+def _nvcc_for(architecture: int) -> toolchain.Compiler:
+    """The one that builds for the GPU if that is in use, and else any that works."""
+    return nvcc.choose(architecture, to_run=gpu.why_unusable() is None)
+
+
 def _ask_nvcc(programs: dict[str, Program], architecture: int) -> ResourceReport:
-    release = toolchain.release(toolchain.nvcc_for(architecture))
+    release = toolchain.release(_nvcc_for(architecture))
     usages = {name: compile_for_report(each, architecture) for name, each in programs.items()}
     return ResourceReport(usages, f"From nvcc {release} for sm_{architecture}")
 
@@ -118,16 +136,19 @@ def _ask_nvcc(programs: dict[str, Program], architecture: int) -> ResourceReport
 @functools.cache
 def compile_for_report(program: Program, architecture: int) -> tuple[Usage, ...]:
     command = [
-        *(toolchain.nvcc_for(architecture).path, f"-arch=sm_{architecture}", "-std=c++17"),
+        *(_nvcc_for(architecture).path, f"-arch=sm_{architecture}", "-std=c++17"),
         *("--expt-relaxed-constexpr", "--cubin", "--keep", "--resource-usage"),
-        *(*program.flags, MAIN_FILE),
+        *("--pre-include", nvcc.OLDER_CUDA_HEADER.name, *program.flags, MAIN_FILE),
     ]
+    if host_compiler := os.environ.get("CC"):  # As torch does when it builds.
+        command += ["-ccbin", host_compiler]
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(nvcc.OLDER_CUDA_HEADER, folder)
         for name, text in ((MAIN_FILE, program.source.text), *program.source.headers):
             Path(folder, name).write_text(text, encoding="utf-8")
-        nvcc = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        log = nvcc.stdout + nvcc.stderr
-        if nvcc.returncode != 0:
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        log = run.stdout + run.stderr
+        if run.returncode != 0:
             raise compile_error(log, program.source, emulated=False)
         ptx = Path(folder, MAIN_FILE).with_suffix(".ptx").read_text(encoding="utf-8")
     entries = re.findall(

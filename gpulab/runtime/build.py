@@ -55,7 +55,8 @@ def _key(recipe: Recipe) -> str:
         [
             repr((recipe.cpp_source, recipe.cpp_flags, recipe.headers)),
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
-            repr((toolchain.host_compiler(), os.environ.get("CC"), torch.__version__)),
+            repr((toolchain.host_compiler(), toolchain.nvcc_host_compiler())),
+            torch.__version__,
             *(folder_digest(each, ("*.h", "*.cpp")) for each in recipe.include_folders),
         ]
     )
@@ -107,9 +108,7 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
             cpp_sources=recipe.cpp_source,
             cuda_sources=recipe.cuda_source,
             extra_cflags=_quote([*_COMMON_FLAGS, "-fvisibility=hidden", *recipe.cpp_flags]),
-            extra_cuda_cflags=_quote(
-                [*_COMMON_FLAGS, "-Xcompiler=-fvisibility=hidden", *recipe.cuda_flags]
-            ),
+            extra_cuda_cflags=_quote([*_COMMON_FLAGS, *_nvcc_flags(), *recipe.cuda_flags]),
             extra_include_paths=[str(path) for path in recipe.include_folders],
             # The `#` ends the shell command before torch's own libraries. None is needed, they
             # slow the link down, and torch does not quote their folder.
@@ -129,6 +128,16 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
     finally:
         logger.removeFilter(hide_abi_warning)
     return folder / f"{name}.so"
+
+
+def _nvcc_flags() -> list[str]:
+    flags = ["-Xcompiler=-fvisibility=hidden"]
+    # With two threads, nvcc preprocesses for the host and for the device at once. It then sends
+    # their output to temporary files, by a shell command that does not quote the path.
+    temporary = os.environ.get("TMPDIR") or "/tmp"
+    if shlex.quote(temporary) == temporary:
+        flags.append("--threads=2")
+    return flags
 
 
 def _quote(flags: Iterable[str]) -> list[str]:

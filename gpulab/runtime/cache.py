@@ -20,8 +20,9 @@ MOST_BYTES = 256 * 2**20
 _LOCKS = 64  # Keys share lock files, because removing one that is in use would be a race.
 _IN_USE_SECONDS = 60  # Another process may be about to load a file that it has just found.
 _ABANDONED_SECONDS = 24 * 3600
+_KEY_PATTERN = "[0-9a-f]" * 20
 # The folder may be the user's own, so nothing else is ever removed.
-_KINDS = (".so", ".dwarf", ".marks")
+_KINDS = (".so", ".dwarf", ".marks", ".trial")
 
 
 def folder() -> Path:
@@ -48,6 +49,18 @@ def keep(name: str, file: Path) -> Path:
     path = file.replace(folder() / _file_name(name, file.read_bytes()))
     _trim()
     return path
+
+
+def keep_text(name: str, text: str) -> None:
+    with workshop(name) as place:
+        (place / name).write_text(text, encoding="utf-8")
+        keep(name, place / name)
+
+
+def remove_all(suffix: str) -> None:
+    for path in folder().glob(f"{_KEY_PATTERN}*-*{suffix}"):
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 @contextlib.contextmanager
@@ -94,7 +107,7 @@ def _file_name(name: str, content: bytes) -> str:
 
 def _trim() -> None:
     entries = []
-    for path in folder().glob("[0-9a-f]" * 20 + "*-*.*"):
+    for path in folder().glob(f"{_KEY_PATTERN}*-*.*"):
         with contextlib.suppress(OSError):  # Another process may be trimming too.
             status = path.stat()
             entries.append((time.time() - status.st_mtime, status.st_size, path))

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import ctypes
 import os
-import shlex
+import re
 from collections.abc import Callable, Sequence
 
 import torch
 
 from gpulab.errors import CompileError, KernelError
-from gpulab.runtime import toolchain
-from gpulab.runtime.build import Recipe
-from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
+from gpulab.runtime import nvcc, toolchain, waiting
+from gpulab.runtime.library import Library, Program, Reply, Signature
 from gpulab.runtime.parameters import Argument, Number
 
-# torch turns half's operators off for its own headers' sake. Plain CUDA expects them.
-_AS_PLAIN_NVCC = (
-    "-U__CUDA_NO_HALF_OPERATORS__",
-    "-U__CUDA_NO_HALF_CONVERSIONS__",
-    "-U__CUDA_NO_HALF2_OPERATORS__",
-    "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
+OLDEST_WITH_MMA = 75
+
+# How nvcc turns down what only a later GPU or a later CUDA has.
+_TOO_OLD = re.compile(
+    r"requires \.target sm_\d+|not supported on \.target|requires PTX ISA"
+    r'|identifier "__\w+" is undefined|namespace "nvcuda" has no member'
+    r"|name must be a namespace name\n.*nvcuda"
 )
 
 
@@ -34,21 +34,27 @@ def why_unusable() -> str | None:
     if not torch.cuda.is_available():
         return f"PyTorch sees no NVIDIA GPU{_why_unseen()}."
     try:
-        fitting_nvcc()
+        nvcc.choose(architecture())
     except CompileError as error:
         return str(error)
     return None
 
 
-def fitting_nvcc() -> toolchain.Compiler:
-    """An nvcc that suits both the GPU and its driver. Raises CompileError, with the remedy."""
-    nvcc = toolchain.nvcc_for(architecture())
-    if toolchain.is_newer_than_driver(release := toolchain.release(nvcc)):
-        raise CompileError(
-            f"nvcc {release} is too new for this NVIDIA driver: update the driver, or set "
-            "CUDA_HOME to an older toolkit; CPU tensors still run on the emulator."
-        )
-    return nvcc
+def is_present() -> bool:
+    """Whether this machine has an NVIDIA GPU that the user has not hidden, usable or not."""
+    return torch.cuda.is_available() or (not is_hidden() and toolchain.driver() is not None)
+
+
+def suggests_old_tools(error: CompileError) -> bool:
+    """Whether nvcc may have refused a source only because the GPU or the toolkit is too old."""
+    return bool(_TOO_OLD.search(str(error)))
+
+
+def explain_old_tools(error: CompileError, name: str) -> str:
+    # ptxas names a line of a temporary file, and repeats itself for each use of an instruction.
+    from_ptxas = re.search(r"ptxas .*; error *: (.*)", str(error))
+    words = from_ptxas[1] if from_ptxas else "\n".join(str(error).splitlines()[:2])
+    return f"This GPU (sm_{architecture()}) or its CUDA is too old for {name}. nvcc says: {words}"
 
 
 def is_hidden() -> bool:
@@ -72,18 +78,7 @@ def _why_unseen() -> str:
 
 class GpuLibrary(Library):
     def __init__(self, program: Program, architecture: int) -> None:
-        if torch.__version__ < "2.9":  # Before that, torch adds targets of its own to our flags.
-            os.environ["TORCH_CUDA_ARCH_LIST"] = f"{architecture // 10}.{architecture % 10}"
-        flags = (_target_flag(architecture), "-lineinfo", *_AS_PLAIN_NVCC)
-        recipe = Recipe(
-            cpp_source='#include "gpulab_guard.h"',
-            cpp_flags=(),
-            include_folders=(INCLUDE_FOLDER,),
-            headers=program.source.headers,
-            cuda_source=program.with_entry_points(program.source.text),
-            cuda_flags=(*flags, *_thread_flags(), *program.flags),
-            nvcc=toolchain.nvcc_for(architecture),
-        )
+        recipe = nvcc.recipe(program, nvcc.choose(architecture), architecture)
         super().__init__(program, program.build(recipe))
         self.handle.gpulab_take_error.restype = ctypes.c_char_p
 
@@ -92,11 +87,18 @@ class GpuLibrary(Library):
             raise RuntimeError(
                 f"{signature.name} waits for its kernels, so it cannot be captured in a CUDA graph"
             )
-        # A launch that names no stream does not wait for the work on PyTorch's side streams.
-        self._wait(signature)
-        result = self.prepare(signature, arguments)()
-        self._wait(signature)
-        return result
+        device = torch.cuda.current_device()
+        enqueue = self.prepare(signature, arguments)
+
+        def call_and_wait() -> Number | None:
+            torch.cuda.set_device(device)  # Each thread has its own current device.
+            # A launch that names no stream does not wait for the work on PyTorch's side streams.
+            self._wait(signature)
+            result = enqueue()
+            self._wait(signature)
+            return result
+
+        return waiting.interruptibly(signature.name, call_and_wait)
 
     def prepare(
         self, signature: Signature, arguments: Sequence[Argument]
@@ -141,17 +143,6 @@ class GpuLibrary(Library):
             f"{message} The GPU is unusable until Python restarts (Kernel > Restart). {advice}",
             kind=next((kind for words, kind in kinds.items() if words in error), "cuda-error"),
         )
-
-
-def _target_flag(architecture: int) -> str:
-    return f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
-
-
-def _thread_flags() -> tuple[str, ...]:
-    """With two threads, nvcc preprocesses for the host and for the device at once."""
-    folder = os.environ.get("TMPDIR") or "/tmp"
-    # It then sends their output to files there, by a shell command that does not quote the path.
-    return ("--threads=2",) if shlex.quote(folder) == folder else ()
 
 
 def _slot_value(argument: Argument) -> Number:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import re
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +20,26 @@ from gpulab.runtime.output import c_output_to_python
 from gpulab.runtime.parameters import Argument, Number, Parameter
 from gpulab.runtime.source import Source
 
-_PRINTS = re.compile(r"printf|puts|putchar|cout")
+_CPU = torch.device("cpu")
 
 
-def default_device() -> torch.device:
-    """Where the course runs: on the GPU if there is one with an nvcc for it, else on the CPU."""
-    return torch.device("cpu" if gpu.why_unusable() else "cuda")
+def default_device(*kernels: Function | Module) -> torch.device:
+    """Where the course runs: on the GPU if there is one with an nvcc for it, else on the CPU.
+
+    With kernels, it is the CPU also if this GPU or its CUDA is too old for one of them.
+    """
+    if reason := gpu.why_unusable():
+        if gpu.is_present():
+            say_once(f"gpulab uses the emulator and recorded times, and not your GPU. {reason}")
+        return _CPU
+    if any(_module_of(kernel)._gpu_refusal for kernel in kernels):
+        return _CPU
+    return torch.device("cuda")
+
+
+@functools.cache
+def say_once(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def compile(
@@ -69,7 +84,8 @@ class Module:
         self._program = program
         self._name = name
         self._libraries: dict[int | None, Library] = {}
-        library = self._library(default_device())
+        self._gpu_refusal = ""  # Why this machine's GPU cannot run it, though the emulator can.
+        library = self._first_library()
         self._functions = {
             each: Function(self, library.signature(each)) for each in program.functions
         }
@@ -87,7 +103,25 @@ class Module:
     def __repr__(self) -> str:
         return f"<CUDA module {self._name}: {', '.join(self._functions) or 'no host functions'}>"
 
+    def _first_library(self) -> Library:
+        device = default_device()
+        try:
+            return self._library(device)
+        except CompileError as error:
+            if device.type == "cpu" or not gpu.suggests_old_tools(error):
+                raise
+            refusal = error
+        try:
+            library = self._library(_CPU)
+        except CompileError:
+            raise refusal from None  # So it is a mistake in the source after all.
+        self._gpu_refusal = gpu.explain_old_tools(refusal, self._name)
+        say_once(f"{self._gpu_refusal}\nSo it runs on the emulator, and its times are recorded.")
+        return library
+
     def _library(self, device: torch.device) -> Library:
+        if device.type == "cuda" and self._gpu_refusal:
+            raise CompileError(f"{self._gpu_refusal}\nCPU tensors run it on the emulator.")
         target = gpu.architecture(device) if device.type == "cuda" else None
         if target not in self._libraries:
             self._libraries[target] = (
@@ -102,7 +136,6 @@ class Function:
     def __init__(self, module: Module, signature: Signature) -> None:
         self._module = module
         self._signature = signature
-        self._prints = bool(_PRINTS.search(repr(module._program.source)))
         self.__name__ = signature.name
 
     def __call__(self, *positional: object, **named: object) -> Number | None:
@@ -112,9 +145,20 @@ class Function:
         with contextlib.ExitStack() as context:
             if device.type == "cuda":
                 context.enter_context(torch.cuda.device(device))
-            if self._prints:
-                context.enter_context(c_output_to_python())
+            context.enter_context(c_output_to_python())
             return library.call(self._signature, arguments)
+
+    def enqueue(self, *positional: object, **named: object) -> Number | None:
+        """Runs the function and does not wait for its kernels, as CUDA itself would not.
+
+        A launch that names no stream goes to the default one. The emulator finishes all the same.
+        """
+        arguments, device = self._bind(positional, named)
+        library = self._module._library(device)
+        if not isinstance(library, gpu.GpuLibrary):
+            return self(*positional, **named)
+        with torch.cuda.device(device):
+            return library.prepare(self._signature, arguments)()
 
     def __repr__(self) -> str:
         names = ", ".join(each.name for each in self._signature.parameters)
@@ -149,7 +193,7 @@ class Function:
         if len(set(devices.values())) > 1:
             places = ", ".join(f"{name} is on {device}" for name, device in devices.items())
             raise ValueError(f"all tensors must be on one device, but {places}")
-        return arguments, next(iter(devices.values()), None) or default_device()
+        return arguments, next(iter(devices.values()), None) or default_device(self)
 
 
 # What the rest of gpulab needs to know of a function. These are not attributes, because every
@@ -200,12 +244,20 @@ def traced_call(
     """The call on the emulator, and its tensors by name. CUDA tensors are only read."""
     bound, _ = function._bind(positional, named)
     arguments = _on_cpu(bound)
-    library = function._module._library(torch.device("cpu"))
+    library = function._module._library(_CPU)
     assert isinstance(library, EmulatedLibrary)
-    with c_output_to_python() if function._prints else contextlib.nullcontext():
+    with c_output_to_python():
         traced = library.trace(function._signature, arguments, level)
     pairs = zip(parameters_of(function), arguments, strict=True)
     return traced, {each.name: value for each, value in pairs if isinstance(value, torch.Tensor)}
+
+
+def threads_launched(function: Function, named: dict[str, object]) -> list[int]:
+    """The size of each launch that a call would make. No kernel runs, so tensors may be None."""
+    arguments, _ = function._bind((), named)
+    library = function._module._library(_CPU)
+    assert isinstance(library, EmulatedLibrary)
+    return library.rehearse(function._signature, arguments)
 
 
 def _on_cpu(arguments: Sequence[Argument]) -> list[Argument]:

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,20 +30,29 @@ class Compiler:
 @dataclass(frozen=True)
 class Driver:
     version: str
-    cuda: str  # The newest that it runs.
+    cuda: str | None  # The newest that it runs, if it says.
 
 
 def driver() -> Driver | None:
     """NVIDIA's driver, if one answers."""
     path = shutil.which("nvidia-smi")
-    match = path and re.search(r"Driver Version: *(\S+) +CUDA Version: *([\d.]+)", _output(path))
-    return Driver(match[1], match[2]) if match else None
+    if path is None:
+        return None
+    answer = _output(path, "--query-gpu=driver_version", "--format=csv,noheader")
+    version = re.search(r"^\d+\.[\d.]+$", answer, re.MULTILINE)
+    if version is None:
+        return None
+    # No query gives CUDA's version. The banner calls it "CUDA Version" or "CUDA UMD Version".
+    cuda = re.search(r"CUDA[\w ]* Version *: *(\d[\d.]*)", _output(path))
+    return Driver(version[0], cuda[1] if cuda else None)
 
 
 def is_newer_than_driver(cuda: str) -> bool:
     """Within one major release of CUDA, machine code runs on any driver."""
     found, major = driver(), cuda.partition(".")[0]
-    return bool(found and major.isdigit() and int(major) > int(found.cuda.partition(".")[0]))
+    if found is None or found.cuda is None or not major.isdigit():
+        return False
+    return int(major) > int(found.cuda.partition(".")[0])
 
 
 def host_compiler() -> Compiler:
@@ -58,36 +68,44 @@ def host_compiler() -> Compiler:
     return Compiler(path, _output(path, "--version"))
 
 
-def find_nvcc() -> Compiler | None:
-    """Looks in $CUDA_HOME, on PATH, in this environment, and in /usr/local/cuda."""
-    folders = [
-        *(f"{home}/bin" for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))),
-        os.environ.get("PATH", ""),
-        sysconfig.get_path("scripts"),
-        f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin",
-        "/usr/local/cuda/bin",
-    ]
-    path = shutil.which("nvcc", path=os.pathsep.join(folders))
+def nvcc_host_compiler() -> Compiler | None:
+    """The compiler that nvcc will use for host code: $CC, or else gcc."""
+    path = shutil.which(os.environ.get("CC") or "gcc")
     return Compiler(path, _output(path, "--version")) if path else None
 
 
-def nvcc_for(architecture: int) -> Compiler:
-    """An nvcc that can build for this architecture, given as in sm_90."""
-    nvcc = find_nvcc()
-    if nvcc is None:
-        raise CompileError(
-            "Building for the GPU needs nvcc, and there is none: install the CUDA toolkit (with "
-            "pip, 'cuda-toolkit[nvcc,cccl]') or set CUDA_HOME; CPU tensors still run on the "
-            "emulator."
-        )
-    known = [int(each) for each in re.findall(r"sm_(\d+)", _output(nvcc.path, "--list-gpu-code"))]
-    if known and architecture not in known:
-        remedy = "an older" if architecture < min(known) else "a newer"
-        raise CompileError(
-            f"nvcc {release(nvcc)} cannot build for this GPU (sm_{architecture}): install {remedy} "
-            "CUDA toolkit; CPU tensors still run on the emulator."
-        )
-    return nvcc
+def nvcc_folders() -> list[str]:
+    """Where an nvcc may be, in order of preference."""
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    side_by_side = sorted(Path("/usr/local").glob("cuda-*/bin"), reverse=True)
+    return [
+        *(f"{home}/bin" for home in homes if home),
+        *os.get_exec_path(),
+        sysconfig.get_path("scripts"),
+        f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin",
+        "/usr/local/cuda/bin",
+        *map(str, side_by_side),
+    ]
+
+
+def installed_nvccs() -> Iterator[Compiler]:
+    """Each nvcc on this machine once, whether it works or not."""
+    seen = set()
+    for folder in nvcc_folders():
+        path = shutil.which("nvcc", path=folder)
+        if path and Path(path).resolve() not in seen:
+            seen.add(Path(path).resolve())
+            yield Compiler(path, _output(path, "--version"))
+
+
+def find_nvcc() -> Compiler | None:
+    return next(installed_nvccs(), None)
+
+
+def architectures(nvcc: Compiler) -> list[int]:
+    """Those that it can build for, each given as in sm_90."""
+    listing = _output(nvcc.path, "--list-gpu-code")
+    return [int(number) for number in re.findall(r"sm_(\d+)", listing)]
 
 
 def release(nvcc: Compiler) -> str:
@@ -131,6 +149,9 @@ def _nvcc_setting(nvcc: Compiler, name: str) -> str:
 
 @functools.cache
 def _output(*command: str) -> str:
-    return subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
-    ).stdout
+    try:
+        return subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+        ).stdout
+    except OSError as error:  # A program for another kind of machine, say.
+        return str(error)

@@ -222,14 +222,6 @@ def test_a_missing_compiler_and_windows_get_a_remedy(monkeypatch):
         toolchain.host_compiler()
 
 
-@pytest.mark.parametrize(("architecture", "remedy"), [(61, "an older"), (120, "a newer")])
-def test_an_nvcc_that_does_not_know_the_gpu(tmp_path, monkeypatch, architecture, remedy):
-    script(tmp_path / "bin" / "nvcc", "echo release 13.0, V13.0.88 sm_75 sm_90")
-    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
-    with pytest.raises(gpulab.CompileError, match=f"nvcc 13.0.88 .*sm_{architecture}.* {remedy}"):
-        toolchain.nvcc_for(architecture)
-
-
 def test_a_header_with_an_accent_in_another_encoding(cache, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("value.h").write_bytes("// café\r\n#define VALUE 3".encode("cp1252"))
