@@ -15,6 +15,7 @@ from gpulab.lessons.problem import Inputs, Shape, require_integer
 from gpulab.lessons.windows import WindowedProblem
 
 _FIRST_WINDOW = 7
+_IMAGES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ class Conv(WindowedProblem):
             return super()._real_images(device)
         size = (2 * height + _FIRST_WINDOW - 1, 2 * width + _FIRST_WINDOW - 1)
         filters = _edge_filters((channels, 1, _FIRST_WINDOW, _FIRST_WINDOW), seed=1).to(device)
-        return F.max_pool2d(F.conv2d(fashion_images(batch, size, device), filters).relu_(), 2)
+        # In parts, because the maps are four times as large before they are pooled.
+        parts = fashion_images(batch, size, device).split(_IMAGES_AT_ONCE)
+        return torch.cat([F.max_pool2d(F.conv2d(part, filters).relu_(), 2) for part in parts])
 
 
 def _random_filters(shape: Shape, seed: int) -> torch.Tensor:

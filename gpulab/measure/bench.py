@@ -9,13 +9,13 @@ from typing import Any
 
 from gpulab.errors import UnsupportedInput
 from gpulab.lessons.problem import Problem
-from gpulab.measure import harness, live, recordings
-from gpulab.measure.check import check
+from gpulab.measure import harness, live, memory, recordings, scale
+from gpulab.measure.check import check, try_without_tracing
 from gpulab.measure.harness import Entrant, Operator, Settings
-from gpulab.measure.leaderboard import Leaderboard, Row
+from gpulab.measure.leaderboard import SMALLER_SIZES_ONLY, Leaderboard, Row
 from gpulab.measure.results import PEERS, Result, Run, Trial, key_of, timing_method
 from gpulab.measure.traffic import traffic_table
-from gpulab.runtime.module import default_device
+from gpulab.runtime.module import Function, parameters_of
 
 
 def bench(
@@ -27,11 +27,23 @@ def bench(
     edited kernel gets its traced counters, beside those of the course's kernel of that name.
     `settings` such as `block_size=128` go to each kernel that has that parameter. `timing` is
     "cold", or one of two mistakes: "warm" leaves the data in L2, and "host" does not wait.
+    A problem that is too large for the GPU's memory is measured with a smaller batch.
     """
     harness.require_problem(problem)
     entrants = harness.as_list(kernels)
     harness.require_known_settings(entrants, problem, settings)
-    board = leaderboards(entrants, problem, [settings | {"timing": timing}])[0]
+
+    def measure(batch: int) -> Leaderboard:
+        (board,) = leaderboards(entrants, problem.but(batch=batch), [settings | {"timing": timing}])
+        return dataclasses.replace(board, _cut=memory.describe_cut(batch, problem.shape[0]))
+
+    if harness.runs_on_gpu(entrants):
+        return memory.with_a_batch_that_fits(
+            problem.shape[0],
+            lambda batch: memory.bytes_to_measure(problem.but(batch=batch)),
+            measure,
+        )
+    board = measure(problem.shape[0])
     untimed = {
         row.name: kernel
         for kernel, row in zip(entrants, board.rows, strict=False)
@@ -45,7 +57,7 @@ def leaderboards(
 ) -> list[Leaderboard]:
     """A leaderboard for each variant of the settings, all from one run."""
     lineups = [lineup(kernels, problem, settings) for settings in variants]
-    recorded = default_device().type == "cpu"
+    recorded = not harness.runs_on_gpu(kernels)
     trials = distinct_trials([each for row in lineups for each in row])
     run = recordings.best_run(problem, trials) if recorded else live.measure(problem, trials)
     return [
@@ -79,34 +91,53 @@ def distinct_trials(entries: Sequence[Trial | Result]) -> list[Trial]:
     )
 
 
-def _result(entry: Trial | Result, problem: Problem, run: Run | None) -> tuple[str, Result]:
+def _result(entry: Trial | Result, problem: Problem, run: Run | None) -> Result:
     if isinstance(entry, Result):
-        return entry.name, entry
-    found = run and run.find(entry)
-    if found or entry.function is None:
-        return entry.name, found or Result(entry.name, {})
+        return entry
+    if run and (found := run.find(entry)):
+        return dataclasses.replace(found, name=entry.name)
+    if entry.function is None:
+        return Result(entry.name, {})
     # Emulator time says nothing about a GPU, but the emulator can tell right from wrong.
-    report = check(entry.function, problem, **entry.settings)
-    difference = report.largest_difference
+    correct, difference, coverage = _emulated_verdict(entry.function, problem, entry.settings)
     source = entry.identity["source"]
     is_known = run is None or any(each.identity.get("source") == source for each in run.results)
     reason = "it was not recorded here" if is_known else "no recording has this code"
-    return entry.name, Result(
+    return Result(
         entry.name,
         {},
-        correct=report.passed,
+        correct=correct,
         largest_difference=difference if math.isfinite(difference) else None,
-        note=f"checked on the emulator; timing it needs a GPU, because {reason}",
+        note=f"checked on the emulator{coverage}; timing it needs a GPU, because {reason}",
     )
 
 
-def _rows(
-    results: Sequence[tuple[str, Result]], problem: Problem, run: Run | None
-) -> tuple[Row, ...]:
-    eager, compiled = (result.timing for _, result in results[-len(PEERS) :])
+def _emulated_verdict(
+    function: Function, problem: Problem, settings: Settings
+) -> tuple[bool, float, str]:
+    """Whether it is right, its largest difference, and words on the sizes that this covers."""
+    report = check(function, problem, device="cpu", **settings)
+    if not report.passed:
+        return False, report.largest_difference, ", and gpulab.check says what is wrong"
+    # The whole problem if that is quick, and else one image, whose sides small cases do not have.
+    relatives = [problem, problem.but(batch=1)]
+    if {"channels", "planes"} & {parameter.name for parameter in parameters_of(function)}:
+        relatives.append(problem.but(batch=1, channels=1))
+    case = next(filter(scale.is_quick_to_emulate, relatives), None)
+    result = try_without_tracing(function, case, settings) if case else None
+    if result and result.outcome == "wrong":
+        first_line = result.detail.partition("\n")[0].rstrip(".")
+        return False, result.largest_difference, f", where it fails {case} ({first_line})"
+    if result and result.outcome == "right" and case == problem:
+        return True, max(report.largest_difference, result.largest_difference), ""
+    return True, report.largest_difference, SMALLER_SIZES_ONLY
+
+
+def _rows(results: Sequence[Result], problem: Problem, run: Run | None) -> tuple[Row, ...]:
+    eager, compiled = (result.timing for result in results[-len(PEERS) :])
     rows = []
-    for name, result in results:
-        verdict = (name, result.correct, result.largest_difference, result.note)
+    for result in results:
+        verdict = (result.name, result.correct, result.largest_difference, result.note)
         if run is None or result.timing is None:
             rows.append(Row(*verdict))
             continue

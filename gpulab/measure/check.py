@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
@@ -13,7 +13,7 @@ import torch
 from gpulab.emulator.findings import Finding
 from gpulab.errors import CompileError, KernelError, UnsupportedInput
 from gpulab.lessons.problem import Problem
-from gpulab.measure import harness
+from gpulab.measure import harness, scale
 from gpulab.measure.comparison import run_and_compare
 from gpulab.measure.tables import PlainText
 from gpulab.runtime.module import Function, default_device, name_of, parameters_of
@@ -30,6 +30,10 @@ class CaseResult:
     detail: str = ""
     largest_difference: float = math.inf
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def has_overrun(self) -> bool:
+        return any(finding.kind == "out-of-bounds" for finding in self.findings)
 
 
 class CheckFailed(AssertionError):
@@ -78,10 +82,15 @@ class CheckReport(PlainText):
                 lines.append(f"  It refuses {len(refused)} more: {reasons}.")
             return "\n".join(lines)
         failed = wrong or refused
+        # An overrun may well be the cause of what the other cases show.
+        shown = failed[0]
+        if shown.findings:
+            shown = next((case for case in failed if case.has_overrun), shown)
+        which = "The first" if shown is failed[0] else "One"
         return (
             f"✗ {self.kernel} {'fails' if wrong else 'refuses'} {len(failed)} of {len(self.cases)} "
-            f"cases on {place}. The first is {failed[0].problem}:\n"
-            + textwrap.indent(failed[0].detail, "  ")
+            f"cases on {place}. {which} is {shown.problem}:\n"
+            + textwrap.indent(shown.detail, "  ")
             + "\nSo it was not run on the GPU." * self._kept_off_gpu
         )
 
@@ -105,13 +114,34 @@ def check(
     harness.require_problem(problem)
     harness.require_known_settings([kernel], problem, settings)
     function = harness.function_for(kernel, problem)
-    place = default_device() if device is None else torch.device(device)
+    place = default_device(function) if device is None else torch.device(device)
     cases = problem._awkward_cases({each.name for each in parameters_of(function)})
     if place.type == "cuda":
         if traced := _stopped_by_trace(function, cases, settings):
             return CheckReport(name_of(kernel), "cpu", traced, _kept_off_gpu=True)
         cases.append(_enlarged(cases[0]))
-    return CheckReport(name_of(kernel), place.type, _try_cases(function, cases, place, settings))
+    report = CheckReport(name_of(kernel), place.type, _try_cases(function, cases, place, settings))
+    if not report.passed:
+        return report
+
+    large_cases = []
+    if place.type == "cpu" and (large := scale.case_for_a_fixed_grid(function, cases[0], settings)):
+        large_cases.append(try_without_tracing(function, large, settings))
+    if refusal := scale.refused_launch(function, problem, settings):
+        large_cases.append(CaseResult(problem, "wrong", refusal))
+    return replace(report, cases=(*report.cases, *large_cases))
+
+
+def try_without_tracing(
+    function: Function, case: Problem, settings: harness.Settings
+) -> CaseResult:
+    """Runs a case on the emulator that would take too long to trace."""
+    try:
+        return _try_case(function, case, torch.device("cpu"), 0, settings, trace=False)
+    except KernelError as error:
+        if error.kind in ("limit", "endless-loop"):  # It passed the small cases, so it does end.
+            return CaseResult(case, "refused", "it is too large for the emulator")
+        return CaseResult(case, "wrong", str(error))
 
 
 def _stopped_by_trace(
@@ -142,10 +172,16 @@ def _try_cases(
 
 
 def _try_case(
-    function: Function, case: Problem, device: torch.device, seed: int, settings: harness.Settings
+    function: Function,
+    case: Problem,
+    device: torch.device,
+    seed: int,
+    settings: harness.Settings,
+    *,
+    trace: bool = True,
 ) -> CaseResult:
     try:
-        found = run_and_compare(function, case, case.inputs(device, seed), settings)
+        found = run_and_compare(function, case, case.inputs(device, seed), settings, trace=trace)
     except UnsupportedInput as refusal:
         return CaseResult(case, "refused", str(refusal).removeprefix(f"{function.__name__}: "))
     outcome = "wrong" if found.complaint else "right"

@@ -16,7 +16,7 @@ from gpulab.runtime.module import Function, program_of, traced_call
 _INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 _POISON = -3  # As bits, a NaN in every floating-point type, and one that no arithmetic produces.
 _GUARD = 1024  # Elements on either side of the output, to catch stray writes on a GPU.
-_CHUNK_BYTES = 1 << 26  # float64 copies of a whole workload would not fit on a small GPU.
+_CHUNK_BYTES = 1 << 24  # float64 copies of a whole workload would not fit on a small GPU.
 _MAP_ROWS, _MAP_COLUMNS = 12, 40
 _MOST_FINDINGS = 3
 _LEAVE_OUTPUTS = ("race", "uninitialized")  # Any other fault stops the call.
@@ -52,17 +52,18 @@ def run_once(kernel: Kernel, problem: Problem, inputs: Inputs, settings: Setting
 
 
 def run_and_compare(
-    function: Function, problem: Problem, inputs: Inputs, settings: Settings
+    function: Function, problem: Problem, inputs: Inputs, settings: Settings, *, trace: bool = True
 ) -> Comparison:
     """The kernel gets copies, so it cannot change what it is compared with.
 
     On the emulator the call is traced, because a race may well give the right values there.
+    A large case is too slow for that, so `trace` can be turned off.
     """
     copies = {name: tensor.clone() for name, tensor in inputs.items()}
     output, allocation = poisoned_output(problem, inputs["x"].device)
     arguments = arguments_for(function, problem, copies, output, settings)
     errors = []
-    if output.is_cuda:
+    if output.is_cuda or not trace:
         function(**arguments)
     else:
         traced, _ = traced_call(function, (), arguments, Level.FINDINGS)

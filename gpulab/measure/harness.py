@@ -10,7 +10,15 @@ import torch
 
 from gpulab.errors import UnsupportedInput
 from gpulab.lessons.problem import Inputs, Problem, dtype_name
-from gpulab.runtime.module import Function, Module, functions_of, name_of, parameters_of
+from gpulab.runtime import gpu
+from gpulab.runtime.module import (
+    Function,
+    Module,
+    default_device,
+    functions_of,
+    name_of,
+    parameters_of,
+)
 from gpulab.runtime.parameters import Parameter, Passing
 
 Kernel = Module | Function
@@ -27,6 +35,7 @@ class Operator:
     run: Callable[[Problem, Inputs], torch.Tensor] = field(repr=False)
     # Of the code that `run` launches. Raises UnsupportedInput for a problem that it cannot take.
     fingerprint: Callable[[Problem], str] = field(repr=False)
+    oldest_architecture: int = 0  # Given as in sm_75.
 
 
 Entrant = Kernel | Operator
@@ -35,6 +44,15 @@ Some = TypeVar("Some", bound=Entrant)
 
 def as_list(entrants: Some | Sequence[Some]) -> list[Some]:
     return list(entrants) if isinstance(entrants, list | tuple) else [entrants]  # type: ignore[list-item]
+
+
+def runs_on_gpu(entrants: Sequence[Entrant]) -> bool:
+    """Whether this machine has a GPU for every one of them. One figure never mixes GPUs."""
+    kernels = [entrant for entrant in entrants if not isinstance(entrant, Operator)]
+    if default_device(*kernels).type == "cpu":
+        return False
+    operators = [entrant for entrant in entrants if isinstance(entrant, Operator)]
+    return all(gpu.architecture() >= operator.oldest_architecture for operator in operators)
 
 
 def parameters_among(entrants: Sequence[Entrant]) -> list[Parameter]:

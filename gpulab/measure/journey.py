@@ -18,6 +18,7 @@ from gpulab.lessons.fashion import CLASSES, fashion_images, fashion_labels
 from gpulab.lessons.network import IMAGE_SIDE, Weights, trained_weights, weights_digest
 from gpulab.lessons.problem import require_integer
 from gpulab.measure.live import tuned_cudnn
+from gpulab.measure.memory import RESERVE_BYTES
 from gpulab.runtime.source import digest
 
 STAGES = ("allocate", "copy in", "compute", "copy out")
@@ -28,6 +29,9 @@ RECORDED: dict[str, tuple[Any, ...]] = {
 }
 SAMPLES = 5
 _MOST_IMAGES = 10_000
+# At its fullest, PyTorch's network holds two copies of an image, the first layer's maps before
+# and after the ReLU, and the pooling's output and indices. cuDNN needs a workspace too.
+_BYTES_FOR_AN_IMAGE = 450_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Network:
     name: str
     scores: Callable[[Tensor, Weights], Tensor]  # Waits for nothing.
     fingerprint: Callable[[], str]  # Of the kernels that it launches.
+    oldest_architecture: int = 0  # Given as in sm_75.
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ class Route:
             raise ValueError(f"batch must lie from chunks to {_MOST_IMAGES:,}, not {self.batch:,}")
         if self.memory not in RECORDED["memory"]:
             raise ValueError(f"memory must be one of {RECORDED['memory']}, not {self.memory!r}")
+
+    def limited_to(self, most_images: int) -> Route:
+        batch = min(self.batch, most_images)
+        return Route(self.network, batch, self.memory, min(self.chunks, batch))
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -72,6 +81,10 @@ class Journey:
 
     def time_in(self, stage: str) -> float:
         return sum(end - start for name, start, end in self.spans if name == stage)
+
+
+def bytes_to_travel(batch: int) -> int:
+    return batch * _BYTES_FOR_AN_IMAGE + RESERVE_BYTES
 
 
 def every_route(networks: Sequence[Network]) -> list[Route]:
@@ -101,7 +114,12 @@ def travel(route: Route) -> Journey:
     scores = torch.empty(route.batch, len(CLASSES), pin_memory=route.memory == "pinned")
 
     def network(x: Tensor) -> Tensor:
-        return route.network.scores(x, weights)
+        answer = route.network.scores(x, weights)
+        if not isinstance(answer, Tensor) or answer.shape != (len(x), len(CLASSES)):
+            raise ValueError(
+                f"{route.network.name} must return a tensor with {len(CLASSES)} scores an image"
+            )
+        return answer
 
     journeys = []
     with torch.cuda.stream(torch.cuda.default_stream()), torch.no_grad(), tuned_cudnn():

@@ -11,6 +11,8 @@ from gpulab.measure.results import COMPILED, EAGER, PEERS
 from gpulab.measure.tables import Table, Tabular, figure, percent
 from gpulab.measure.timing import SAMPLES
 
+SMALLER_SIZES_ONLY = " at smaller sizes, and not at this one"  # Part of a row's note.
+
 # A kernel that mostly reads can beat the floor by a few percent, but no more.
 _SUSPICIOUS_SHARE = 1.05
 _METHODS = {
@@ -47,6 +49,7 @@ class Leaderboard(Tabular):
     recorded: bool
     timing: str
     _traffic: Table | None = None  # For the kernels that have no time.
+    _cut: str = ""  # Says so if the batch is smaller than was asked for.
 
     def __str__(self) -> str:
         return super().__str__() + (f"\n\n{self._traffic.text()}" if self._traffic else "")
@@ -75,7 +78,7 @@ class Leaderboard(Tabular):
 
     @property
     def origin(self) -> str:
-        return origin_of(self.machine, recorded=self.recorded)
+        return origin_of(self.machine, recorded=self.recorded) + self._cut
 
     def _ranked(self) -> list[Row]:
         return sorted(self.rows, key=lambda row: (not row.correct, row.microseconds or math.inf))
@@ -103,7 +106,7 @@ class Leaderboard(Tabular):
                 percent(row.share_of_floor),
                 figure(row.bytes_per_second and row.bytes_per_second / 1e9),
                 figure(row.flops_per_second and row.flops_per_second / 1e9),
-                {True: "yes", False: "NO", None: ""}[row.correct],
+                _verdict(row),
                 "" if row.largest_difference is None else f"{row.largest_difference:.1g}",
             ]
             for rank, row in enumerate(ranked, start=1)
@@ -124,3 +127,11 @@ class Leaderboard(Tabular):
             notes=[f"{self.origin}.{method}", *self._notes()],
             bold_rows=frozenset(i for i, row in enumerate(ranked) if row.name not in PEERS),
         )
+
+
+def _verdict(row: Row) -> str:
+    if row.correct is None:
+        return ""
+    if not row.correct:
+        return "NO"
+    return "when smaller" if SMALLER_SIZES_ONLY in row.note else "yes"

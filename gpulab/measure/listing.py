@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpulab.emulator.findings import Finding
-from gpulab.measure.tables import counted
+from gpulab.measure.tables import counted, without_formulas
 
 Counters = Mapping[str, float]
 
@@ -86,15 +86,12 @@ class Listing:
             f"<li><b>{_mark(each)} {each._headline()}:</b> {html.escape(each.message)}</li>"
             for each in self.findings
         )
-        # The classes keep MathJax from reading dollar signs in the source as formulas.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
+        return without_formulas(
             f"<p><b>{html.escape(self.title)}</b><br>{self._verdict()}</p>"
-            + f"<ul>{items}</ul>"
-            * bool(items)
+            + f"<ul>{items}</ul>" * bool(items)
             + f'<table style="margin-left:0;table-layout:auto">{"".join(rows)}</table>'
             f"<p><small>{_KEY} A bar's blue part is needed, and its orange part is waste.</small>"
-            "</p></div>"
+            "</p>"
         )
 
     def _verdict(self) -> str:

@@ -9,18 +9,20 @@ import types
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
-from tqdm.auto import tqdm
 
-from gpulab.errors import UnsupportedInput
+from gpulab.errors import KernelError, UnsupportedInput
 from gpulab.lessons.problem import Inputs, Problem
-from gpulab.measure import timing
+from gpulab.measure import memory, timing
 from gpulab.measure.comparison import Comparison, compare, run_and_compare
 from gpulab.measure.harness import arguments_for
 from gpulab.measure.machine import this_machine
+from gpulab.measure.progress import with_progress
 from gpulab.measure.results import EAGER, Result, Run, Trial
 from gpulab.runtime.module import Function, without_waiting
 
 Peer = Callable[[Inputs], torch.Tensor]
+
+_LONGEST_CAUSE = 160
 
 
 def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True) -> Run:
@@ -29,11 +31,16 @@ def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True)
         machine = this_machine()
         inputs = copies_of(problem.inputs("cuda"), problem.bytes)
         results = []
-        for trial in tqdm(trials, "timing", delay=2, leave=False, disable=not progress):
+        for trial in with_progress(trials, "timing") if progress else trials:
             try:
                 results.append(_measure_trial(problem, trial, inputs))
             except UnsupportedInput as refusal:
                 results.append(Result(trial.name, trial.identity, note=f"not run ({refusal})"))
+            except KernelError as error:
+                if error.kind != "invalid-launch":
+                    raise  # The GPU is probably unusable now.
+                note = "the GPU refuses its launch at this size; gpulab.check says why"
+                results.append(Result(trial.name, trial.identity, correct=False, note=note))
     return Run(machine, tuple(results))
 
 
@@ -42,6 +49,7 @@ def _measure_trial(problem: Problem, trial: Trial, inputs: Sequence[Inputs]) -> 
         comparison, calls = _prepare_peer(problem, trial, inputs)
     else:
         comparison, calls = _prepare_kernel(problem, trial, trial.function, inputs)
+    memory.leave_room_for_kernels()
     with tuned_cudnn():
         measured = timing.time_calls(calls, trial.method)
     difference = comparison.largest_difference
@@ -57,6 +65,7 @@ def _measure_trial(problem: Problem, trial: Trial, inputs: Sequence[Inputs]) -> 
 def _prepare_kernel(
     problem: Problem, trial: Trial, function: Function, inputs: Sequence[Inputs]
 ) -> tuple[Comparison, list[timing.Call]]:
+    memory.leave_room_for_kernels()
     comparison = run_and_compare(function, problem, inputs[0], trial.settings)
     calls = []
     for each in inputs:
@@ -79,13 +88,12 @@ def _prepare_peer(
     peer: Peer
     if trial.operator:
         peer = functools.partial(trial.operator.run, problem)
+    elif trial.name == EAGER:
+        peer = problem.pytorch
     else:
-        peer = problem.pytorch if trial.name == EAGER else compiled(problem)
-    try:
-        with tuned_cudnn():  # But not for the float64 reference, where it would waste time.
-            answer = peer(inputs[0])
-    except torch._dynamo.exc.TorchDynamoException as error:
-        raise UnsupportedInput(f"it does not work here ({type(error).__name__})") from error
+        peer = compiled(problem, inputs[0])
+    with tuned_cudnn():  # But not for the float64 reference, where it would waste time.
+        answer = peer(inputs[0])
     # By default PyTorch lets cuDNN round a convolution's float32 operands to TF32.
     comparison = compare(problem, inputs[0], answer, tensor_cores=problem.operation == "conv2d")
     return comparison, calls_of(peer, inputs)
@@ -118,8 +126,22 @@ def calls_of(operation: Peer, inputs: Sequence[Inputs]) -> list[timing.Call]:
     return [functools.partial(call, turn) for turn in range(len(inputs))]
 
 
+def compiled(problem: Problem, inputs: Inputs, mode: str = "default") -> Peer:
+    """The problem under `torch.compile`, tried once. Raises UnsupportedInput if that fails."""
+    try:
+        peer = _compile(problem, mode)
+        with tuned_cudnn():
+            peer(inputs)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # An old GPU, no Triton, no Python.h: each has its own exception.
+        cause = str(error).strip().partition("\n")[0][:_LONGEST_CAUSE]
+        raise UnsupportedInput(f"it does not work here: {type(error).__name__}: {cause}") from error
+    return peer
+
+
 @functools.cache
-def compiled(problem: Problem, mode: str = "default") -> Peer:
+def _compile(problem: Problem, mode: str) -> Peer:
     def operation(inputs: Inputs) -> torch.Tensor:
         return problem.pytorch(inputs)
 

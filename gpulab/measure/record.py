@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from gpulab.lessons import sweeps
 from gpulab.lessons.problem import Problem

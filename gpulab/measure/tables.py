@@ -45,7 +45,7 @@ class Table:
             for index, cells in enumerate(self.rows)
         )
         notes = "<br>".join(map(html.escape, self.notes))
-        return (
+        return without_formulas(
             f"<p><b>{html.escape(self.title)}</b></p>"
             f'<table style="margin-left:0"><thead><tr>{row(self.header, "th", False)}</tr></thead>'
             f"<tbody>{body}</tbody></table><p><small>{notes}</small></p>"
@@ -66,6 +66,11 @@ class Tabular(PlainText, abc.ABC):
 
     def _repr_html_(self) -> str:
         return self._table().html()
+
+
+def without_formulas(markup: str) -> str:
+    """Keeps MathJax from reading dollar signs in a name or a source as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
 
 
 def figure(value: float | None, unit: str = "") -> str:

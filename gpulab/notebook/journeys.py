@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets
 from matplotlib.figure import Figure
+from torch import Tensor
 
-from gpulab.measure.journey import RECORDED, STAGES, Route
-from gpulab.measure.journey_log import NOT_RECORDED, JourneyTable, Log, log_of
+from gpulab.measure import journey_log
+from gpulab.measure.journey import RECORDED, STAGES, Network, Route, bytes_to_travel
+from gpulab.measure.journey_log import NOT_RECORDED, JourneyTable, Log
+from gpulab.measure.memory import describe_cut, with_a_batch_that_fits
 from gpulab.measure.tables import figure as number
 from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 from gpulab.notebook.sliding import SlidingPicture
 from gpulab.ops.entrants import NETWORKS
 
+Choice = str | Callable[[Tensor], Tensor]  # A network's name, or a function from images to scores.
+
 
 def journeys(
-    network: str | Sequence[str],
+    network: Choice | Sequence[Choice],
     *,
     batch: int | Sequence[int] = 10_000,
     memory: str | Sequence[str] = "pageable",
@@ -26,44 +31,70 @@ def journeys(
 ) -> JourneyTable:
     """Times lesson 11's network with its copies. A list for any argument gives a row for each.
 
-    `network` is "PyTorch", "lessons" or "fused", and `memory` is "pageable" or "pinned".
-    Times are live on a GPU, and else recorded.
+    `network` is "PyTorch", "lessons", "fused" or your own function from images to scores, and
+    `memory` is "pageable" or "pinned". Times are live on a GPU, and else recorded.
     """
-    given = (network, batch, memory, chunks)
-    choices = (each if isinstance(each, list | tuple) else [each] for each in given)
-    routes = [_route(*each) for each in itertools.product(*choices)]
-    return JourneyTable(routes, log_of(routes))
+    networks = [_network(choice) for choice in _as_list(network)]
+    rows = itertools.product(networks, _as_list(batch), _as_list(memory), _as_list(chunks))
+    return journey_log.table_of([Route(*row) for row in rows])
 
 
 def draw_journey(
-    network: str, *, batch: int = 10_000, memory: str = "pageable", chunks: int = 1
+    network: Choice, *, batch: int = 10_000, memory: str = "pageable", chunks: int = 1
 ) -> JourneyPicture:
     """One row of `journeys` on a timeline, with a slider for each argument."""
-    _route(network, batch, memory, chunks)
-    return JourneyPicture({"network": network, "batch": batch, "memory": memory, "chunks": chunks})
+    start = Route(_network(network), batch, memory, chunks)
+    wanted = max(*RECORDED["batch"], batch)
+    if not journey_log.runs_on_gpu(NETWORKS.values()):
+        return JourneyPicture(start, wanted, wanted)
+    return with_a_batch_that_fits(
+        wanted, bytes_to_travel, lambda most_images: JourneyPicture(start, most_images, wanted)
+    )
 
 
-def _route(network: Any, batch: Any, memory: Any, chunks: Any) -> Route:
-    if network not in NETWORKS:
-        raise ValueError(f"network must be one of {tuple(NETWORKS)}, not {network!r}")
-    return Route(NETWORKS[network], batch, memory, chunks)
+def _as_list(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _network(choice: object) -> Network:
+    if callable(choice):
+        name = getattr(choice, "__name__", "yours")
+        # Its identity is that of the function itself, so no recording can match it.
+        return Network(name, lambda images, _: choice(images), lambda: f"function {id(choice)}")
+    if choice not in NETWORKS:
+        raise ValueError(f"network must be one of {tuple(NETWORKS)} or a function, not {choice!r}")
+    return NETWORKS[str(choice)]
 
 
 class JourneyPicture(SlidingPicture):
-    def __init__(self, start: dict[str, Any]) -> None:
+    def __init__(self, start: Route, most_images: int, wanted_images: int) -> None:
         self._logs: dict[Route, Log] = {}
-        sliders = {}
-        for name, values in ({"network": tuple(NETWORKS)} | RECORDED).items():
-            offered = values if start[name] in values else sorted([*values, start[name]])
-            options = [(str(value), value) for value in offered]
-            sliders[name] = ipywidgets.SelectionSlider(options=options, value=start[name])
-        super().__init__(sliders)
+        self._networks = NETWORKS | {start.network.name: start.network}
+        self._most_images, self._cut = most_images, describe_cut(most_images, wanted_images)
+        start = start.limited_to(most_images)
+        batches = {min(batch, most_images) for batch in (*RECORDED["batch"], start.batch)}
+        super().__init__(
+            {
+                "network": _slider(list(self._networks), start.network.name),
+                "batch": _slider(sorted(batches), start.batch),
+                "memory": _slider(RECORDED["memory"], start.memory),
+                "chunks": _slider(sorted({*RECORDED["chunks"], start.chunks}), start.chunks),
+            }
+        )
+
+    def _log_of(self, route: Route) -> Log:
+        if route not in self._logs:
+            is_live = journey_log.runs_on_gpu(self._networks.values())
+            find = journey_log.measure if is_live else journey_log.recorded_log
+            self._logs[route] = find([route])
+        return self._logs[route]
 
     def _draw(self) -> tuple[Picture, Sequence[str]]:
-        route = _route(**self._position())
-        if route not in self._logs:
-            self._logs[route] = log_of([route])
-        log = self._logs[route]
+        position = self._position()
+        network = self._networks[position.pop("network")]
+        route = Route(network, **position)
+        log = self._log_of(route)
+        origin = log.origin + self._cut if route.batch == self._most_images else log.origin
         journey = log.find(route)
         title = (
             f"{route.network.name}: {route.batch:,} images from {route.memory} memory, "
@@ -72,7 +103,7 @@ class JourneyPicture(SlidingPicture):
 
         figure = Figure(figsize=(WIDTH_INCHES, 2.9), dpi=DPI)
         figure.text(0.09, 0.92, title, size=10, weight="bold")
-        figure.text(0.09, 0.85, log.origin, size=9)
+        figure.text(0.09, 0.85, origin, size=9)
         axes = figure.add_axes((0.09, 0.17, 0.78, 0.63))
         axes.set(yticks=range(len(STAGES)), yticklabels=STAGES, ylim=(len(STAGES) - 0.5, -0.5))
         axes.set(xlabel="time (ms)")
@@ -87,5 +118,11 @@ class JourneyPicture(SlidingPicture):
             in_all = number(journey.time_in(stage) / 1e3, " ms")
             axes.text(1.01, row, in_all, va="center", size=9, transform=axes.get_yaxis_transform())
         axes.set(xlim=(0, journey.total / 1e3))
-        figure.text(0.878, 0.85, number(journey.total / 1e3, " ms in all"), size=9, weight="bold")
-        return Picture.of(figure, f"timeline of {title}. {log.origin}"), []
+        figure.text(0.878, 0.92, number(journey.total / 1e3, " ms in all"), size=9, weight="bold")
+        return Picture.of(figure, f"timeline of {title}. {origin}"), []
+
+
+def _slider(values: Sequence[object], start: object) -> ipywidgets.SelectionSlider:
+    return ipywidgets.SelectionSlider(
+        options=[(str(value), value) for value in values], value=start
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -9,12 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from gpulab import ops
+from gpulab.errors import UnsupportedInput
 from gpulab.lessons import Conv
 from gpulab.lessons.problem import Inputs, Problem
-from gpulab.measure import live, timing
+from gpulab.measure import live, memory, timing
 from gpulab.measure.comparison import compare
 from gpulab.measure.machine import Machine, this_machine
 from gpulab.measure.tables import Table, Tabular, figure, percent
@@ -35,7 +37,7 @@ class Row:
     ours: float
     spread: float
     eager: float
-    compiled: float
+    compiled: float | None  # None where torch.compile does not work.
     floor: float
     correct: bool
     largest_difference: float
@@ -65,7 +67,7 @@ class Report(Tabular):
                 [
                     *(row.name, *map(figure, (row.ours, row.eager, row.compiled, row.floor))),
                     percent(row.floor / row.ours),
-                    *(figure(peer / row.ours, "×") for peer in (row.eager, row.compiled)),
+                    *(figure(peer and peer / row.ours, "×") for peer in (row.eager, row.compiled)),
                     *(_yes(row.correct), row.target, _yes(row.meets_target)),
                 ]
                 for row in self.rows
@@ -84,6 +86,16 @@ def run(workloads: Sequence[Workload]) -> Report:
 
 def _measure(workload: Workload, machine: Machine) -> Row:
     problem = workload.problem
+    return memory.with_a_batch_that_fits(
+        problem.shape[0],
+        lambda batch: memory.bytes_to_measure(problem.but(batch=batch)),
+        lambda batch: _measure_at(batch, workload, machine),
+    )
+
+
+def _measure_at(batch: int, workload: Workload, machine: Machine) -> Row:
+    problem = workload.problem.but(batch=batch)
+    name = workload.name if problem == workload.problem else f"{workload.name}, batch {batch:,}"
     inputs = live.copies_of(problem.inputs("cuda"), problem.bytes)
     uses_tensor_cores = problem.operation == "conv2d"
     comparison = compare(
@@ -99,7 +111,7 @@ def _measure(workload: Workload, machine: Machine) -> Row:
     share = workload.of_floor - _H200_ALLOWANCE * ("H200" in machine.gpu)
     meets_target = (
         floor / ours.median >= share
-        and min(eager, compiled) / ours.median >= workload.over_peers
+        and min(eager, compiled or eager) / ours.median >= workload.over_peers
         and eager / ours.median >= workload.over_eager
     )
     if workload.of_floor:
@@ -111,21 +123,24 @@ def _measure(workload: Workload, machine: Machine) -> Row:
             else f"{workload.over_peers:g}×"
         )
     return Row(
-        *(workload.name, str(problem), ours.median, round(ours.spread, 3), eager, compiled),
+        *(name, str(problem), ours.median, round(ours.spread, 3), eager, compiled),
         *(round(floor, 2), comparison.complaint is None, comparison.largest_difference),
         *(target, meets_target),
     )
 
 
 @functools.cache
-def _time_peers(problem: Problem, modes: Sequence[str]) -> tuple[float, float]:
+def _time_peers(problem: Problem, modes: Sequence[str]) -> tuple[float, float | None]:
     inputs: list[Inputs] = live.copies_of(problem.inputs("cuda"), problem.bytes)
+    peers: list[live.Peer] = [problem.pytorch]
+    for mode in modes:
+        with contextlib.suppress(UnsupportedInput):
+            peers.append(live.compiled(problem, inputs[0], mode))
     with live.tuned_cudnn():
-        peers = [problem.pytorch, *(live.compiled(problem, mode) for mode in modes)]
         eager, *compiled = (
             timing.time_in_graph(live.calls_of(each, inputs)).median for each in peers
         )
-    return eager, min(compiled)
+    return eager, min(compiled, default=None)
 
 
 def _host_overheads() -> dict[str, float]:

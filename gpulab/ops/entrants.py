@@ -17,6 +17,7 @@ from gpulab.measure.journey import Network
 from gpulab.measure.record import Guests
 from gpulab.ops import conv_plans, convolution
 from gpulab.ops.plan import HOPPER
+from gpulab.runtime.gpu import OLDEST_WITH_MMA
 from gpulab.runtime.module import program_of, without_waiting
 from gpulab.runtime.source import digest
 
@@ -47,7 +48,7 @@ def _fingerprint(problem: Problem, pool: tuple[int, ...] = ()) -> str:
     return digest([program.source.fingerprint, *program.flags])
 
 
-tuned = Operator("gpulab.ops", _convolve, _fingerprint)
+tuned = Operator("gpulab.ops", _convolve, _fingerprint, OLDEST_WITH_MMA)
 
 
 def _launch(name: str, problem: Problem, inputs: Inputs) -> Tensor:
@@ -84,8 +85,8 @@ NETWORKS = {
     each.name: each
     for each in (
         Network("PyTorch", pytorch_scores, lambda: "PyTorch"),
-        Network("lessons", _on_rungs, _fingerprint_of_rungs),
-        Network("fused", _fused, _fingerprint_of_fused),
+        Network("lessons", _on_rungs, _fingerprint_of_rungs, OLDEST_WITH_MMA),
+        Network("fused", _fused, _fingerprint_of_fused, OLDEST_WITH_MMA),
     )
 }
 GUESTS = Guests([tuned], list(NETWORKS.values()))

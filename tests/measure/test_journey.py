@@ -28,7 +28,7 @@ def assert_in_order(spans, chunks):
 
 def test_every_recorded_journey_classified_as_pytorch_does(no_gpu):
     routes = journey.every_route(list(NETWORKS.values()))
-    log = journey_log.log_of(routes)
+    log = journey_log.recorded_log(routes)
     for route in routes:
         ours = log.find(route)
         theirs = log.find(Route(NETWORKS["PyTorch"], route.batch, "pageable", 1))
@@ -39,7 +39,7 @@ def test_every_recorded_journey_classified_as_pytorch_does(no_gpu):
 
 def test_the_table_follows_from_the_recording(no_gpu):
     route = Route(NETWORKS["fused"], 10_000, "pinned", 5)
-    recorded = journey_log.log_of([route]).find(route)
+    recorded = journey_log.recorded_log([route]).find(route)
     copies = sum(end - start for name, start, end in recorded.spans if name == "copy in")
     table = str(journeys("fused", memory="pinned", chunks=[5, 3]))
     timed, untimed = (line.split() for line in table.splitlines()[3:5])
@@ -53,7 +53,7 @@ def test_the_table_follows_from_the_recording(no_gpu):
 def test_other_kernels_inherit_no_journey(no_gpu):
     changed = dataclasses.replace(NETWORKS["fused"], fingerprint=lambda: "other code")
     route = Route(changed, 100, "pinned", 1)
-    assert journey_log.log_of([route]).find(route) is None
+    assert journey_log.recorded_log([route]).find(route) is None
 
 
 @pytest.mark.parametrize(
@@ -89,3 +89,25 @@ def test_a_live_journey(name):
     result = journey.travel(Route(NETWORKS[name], 103, "pinned", 4))
     assert result.accuracy > 0.8
     assert_in_order(result.spans, 4)
+
+
+def test_a_learners_own_network_inherits_no_time(no_gpu):
+    def fused(images):
+        return images.flatten(1)[:, :10]
+
+    timed, own = str(journeys(["fused", fused])).splitlines()[3:5]
+    assert len(timed.split()) > len(own.split()) == 4
+    assert "needs a GPU" in draw_journey(fused)._remarks.value
+
+
+@pytest.mark.gpu
+def test_a_learners_own_network_is_timed_and_its_answer_is_checked():
+    weights = trained_weights("cuda")
+
+    def mine(images):
+        return NETWORKS["PyTorch"].scores(images, weights)
+
+    table = str(journeys(mine, batch=100, memory="pinned", chunks=2))
+    assert float(table.splitlines()[3].split()[-1].rstrip("%")) > 80
+    with pytest.raises(ValueError, match="10 scores an image"):
+        journeys(lambda images: None, batch=100)

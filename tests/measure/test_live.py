@@ -86,3 +86,54 @@ except gpulab.KernelError as error:
     assert run.stdout.startswith("out-of-bounds"), run.stderr
     assert "until Python restarts" in run.stdout
     assert "emulator" in run.stdout
+
+
+def test_a_launch_that_the_gpu_refuses_costs_only_its_row():
+    problem = MaxPool((70_000, 1, 4, 4), window=2)
+    board = gpulab.bench([rung("naive"), rung("flat")], problem)
+    assert (board["naive"].correct, board["naive"].microseconds) == (False, None)
+    assert board["flat"].correct
+
+
+def test_where_torch_compile_cannot_run_only_its_row_is_lost(monkeypatch):
+    def unsupported(*_, **__):
+        raise RuntimeError("torch.compile is not supported here")
+
+    monkeypatch.setattr(torch, "compile", unsupported)
+    explorer = gpulab.explore(rung("invert"), PROBLEM.but(size=61), block_size=[64, 128])
+    assert [row.microseconds is None for row in explorer.board.rows] == [False, False, True]
+    assert "not supported here" in explorer.board.compiled.note
+
+
+def test_enqueue_does_not_wait():
+    x, y = torch.zeros(2, 1024, device="cuda")
+    invert = rung("invert").invert
+    invert(x, x.clone(), 1024)
+    torch.cuda._sleep(2_000_000_000)
+    invert.enqueue(x, y, 1024)
+    assert not torch.cuda.current_stream().query()
+    assert y.tolist() == [1] * 1024
+
+
+def test_interrupt_is_heard_while_a_kernel_runs():
+    script = """
+import os, signal, threading, torch, gpulab
+signal.signal(signal.SIGINT, signal.default_int_handler)
+module = gpulab.compile('''
+    __global__ void kernel(volatile float* x) { while (*x == 0) {} }
+    void spin(float* x) { kernel<<<1, 1>>>(x); cudaDeviceSynchronize(); }''')
+x = torch.zeros(1, device="cuda")
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+for _ in range(2):
+    try:
+        module.spin(x)
+    except (KeyboardInterrupt, gpulab.KernelError) as error:
+        print(error, flush=True)
+os._exit(0)
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False, timeout=120
+    )
+    first, second = run.stdout.splitlines()
+    assert first.startswith("spin is still running on the GPU. Only a restart"), run.stderr
+    assert second.startswith("spin was interrupted")

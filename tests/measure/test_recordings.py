@@ -164,7 +164,7 @@ def test_record_says_why_it_cannot_run(capsys):
 
 
 def test_resources_without_nvcc_are_recorded_and_not_inherited(monkeypatch):
-    monkeypatch.setattr(toolchain, "find_nvcc", lambda: None)
+    monkeypatch.setattr(toolchain, "nvcc_folders", list)
     mine = gpulab.compile(FLAT.replace("++p", "p++"), name="mine")
     report = gpulab.resources([rung("flat"), mine])
     assert [len(each) for each in report.usages.values()] == [1, 0]

@@ -1,0 +1,28 @@
+"""Progress bars, as text. One that is a widget leaves an error behind in a saved notebook."""
+
+from __future__ import annotations
+
+import contextvars
+import sys
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+_has_bar = contextvars.ContextVar("has_bar", default=False)
+
+
+def with_progress(items: Collection[Item], label: str) -> Iterator[Item]:
+    """Shows a bar once the loop has run for two seconds, and clears it at the end."""
+    if _has_bar.get():  # A notebook cannot draw one bar under another.
+        yield from items
+        return
+    # A notebook shows stderr as an error, and a command's stdout may be its result.
+    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    _has_bar.set(True)
+    try:
+        yield from tqdm(items, label, delay=2, leave=False, file=stream)
+    finally:
+        _has_bar.set(False)
