@@ -18,6 +18,7 @@ dependencies:
   - ninja
   - numpy
   - pillow
+  - pillow-heif
   - pip
   - platformdirs
   - psutil

@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 from gpulab.classroom.assignment import STUDENT_VERSIONS
 from gpulab.classroom.nbgrader_steps import student_version
 from gpulab.lessons.rungs import RUNGS
-from gpulab.notebook.sliding import WIDGET_VIEW
+from gpulab.notebook.sliding import CAPTION_CLASS, WIDGET_VIEW
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 
@@ -31,6 +31,7 @@ def copy_kernels(notebook: nbformat.NotebookNode) -> None:
 
 def refresh_outputs(notebook: nbformat.NotebookNode) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The committed figures are the recorded ones.
+    os.environ["TQDM_DISABLE"] = "1"
     NotebookClient(
         notebook,
         resources={"metadata": {"path": FOLDER}},
@@ -41,13 +42,13 @@ def refresh_outputs(notebook: nbformat.NotebookNode) -> None:
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [each for each in cell.outputs if not _is_progress_bar(each)]
-            for output in cell.outputs:  # Without a kernel, a widget's picture has to show.
-                output.get("data", {}).pop(WIDGET_VIEW, None)
+            cell.outputs = [output for output in cell.outputs if not _needs_a_kernel(output)]
 
 
-def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
-    return set(output.get("data", {})) == {WIDGET_VIEW, "text/plain"}
+def _needs_a_kernel(output: nbformat.NotebookNode) -> bool:
+    """Sliders and their caption. The picture is an output of its own, and stays."""
+    data = output.get("data", {})
+    return WIDGET_VIEW in data or CAPTION_CLASS in data.get("text/html", "")
 
 
 def write_student_versions() -> None:

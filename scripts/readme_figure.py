@@ -14,7 +14,7 @@ def main() -> None:
     kernels = [rung("wmma_gather"), rung("wmma_staged"), rung("filled")]
     explorer = gpulab.explore(kernels, workloads.LAYER_2_HALF, batch=[100, 1000, 10_000])
     target = Path(__file__).parent.parent / "docs" / "speedup.png"
-    target.write_bytes(explorer._repr_mimebundle_()["image/png"])
+    target.write_bytes(explorer.picture.png)
 
 
 if __name__ == "__main__":

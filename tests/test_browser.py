@@ -1,5 +1,7 @@
 """The course as a learner meets it: JupyterLab, in Chromium, on loopback."""
 
+import base64
+import contextlib
 import json
 import os
 import secrets
@@ -23,22 +25,32 @@ SETTINGS = {
 }
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
+ERRORS = "[data-mime-type='application/vnd.jupyter.stderr']"
+LESSON = "00_your_device.ipynb"
+
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """The address of a JupyterLab on a copy of the notebooks, and its token."""
-    home = tmp_path_factory.mktemp("lab")
-    shutil.copytree(NOTEBOOKS, home / "course")
+@pytest.fixture
+def home(tmp_path):
+    """A learner's files: a copy of the notebooks, and JupyterLab's settings."""
+    shutil.copytree(NOTEBOOKS, tmp_path / "course")
     for name, values in SETTINGS.items():
-        path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path = tmp_path / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
+    return tmp_path
+
+
+@contextlib.contextmanager
+def jupyterlab(home):
+    """The address of a running JupyterLab, and its token."""
+    shutil.rmtree(home / "runtime", ignore_errors=True)
     token = secrets.token_hex()
     environment = os.environ | {
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_DATA_DIR": str(home / "data"),
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
@@ -67,11 +79,14 @@ def page():
         browser.close()
 
 
-def open_and_run(page, server, name):
+def open_notebook(page, server, name):
     url, token = server
     page.goto(f"{url}lab/tree/{name}?reset&token={token}")
     # Until the kernel has connected, Run All only clears the cells.
     expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()
+
+
+def run_all(page):
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
     expect(page.locator(".jp-InputPrompt", has_text="*").first).to_be_visible()
@@ -91,28 +106,67 @@ def retype(page, cell, old, new):
     return number
 
 
-def test_a_lesson_runs_a_slider_redraws_and_a_mistake_is_blamed_on_its_line(page, server):
-    open_and_run(page, server, "00_your_device.ipynb")
-    cells = page.locator(".jp-CodeCell")
-    errors = "[data-mime-type='application/vnd.jupyter.stderr']"
-    expect(page.locator(errors)).to_have_count(0)
-
-    explorer = cells.filter(has_text="gpulab.explore(")
-    plot = explorer.locator("img.widget-image")
-    explorer.locator(".noUi-handle").first.focus()
-    before = plot.screenshot()
+def move_first_slider(cell):
+    """Returns once the plot has changed."""
+    plot = cell.locator("img.widget-image")
+    cell.locator(".noUi-handle").first.focus()
     source = plot.get_attribute("src")
-    page.keyboard.press("ArrowLeft")
+    cell.page.keyboard.press("ArrowLeft")
     expect(plot).not_to_have_attribute("src", source)
-    assert plot.screenshot() != before
 
-    kernel = cells.filter(has_text="%%cuda invert")
-    line = retype(page, kernel, "1.0f - x[index]", "y[index] = 1.0f - x[indx];")
-    expect(kernel.locator(errors)).to_contain_text(f"{line} | y[index] = 1.0f - x[indx];")
-    expect(kernel.locator(errors)).to_contain_text("CompileError")
 
-    retype(page, kernel, "x[indx]", "y[index] = 1.0f - x[index + 1];")
-    expect(kernel).to_contain_text("Compiled for")
-    check = cells.filter(has_text="gpulab.check(invert")
-    retype(page, check, "gpulab.check(invert", "gpulab.check(invert, workloads.NEGATIVES)")
-    expect(check).to_contain_text(f"out-of-bounds on line {line}")
+def test_a_lesson_is_still_there_the_next_day(page, home):
+    explorer = page.locator(".jp-CodeCell").filter(has_text="gpulab.explore(")
+    still = explorer.locator(".jp-RenderedImage img")
+    with jupyterlab(home) as server:
+        open_notebook(page, server, LESSON)
+        run_all(page)
+        expect(page.locator(ERRORS)).to_have_count(0)
+        first_picture = still.get_attribute("src")
+        move_first_slider(explorer)
+        expect(explorer).to_contain_text("block_size = 128")
+        expect(explorer.locator("img:visible")).to_have_count(1)
+        last_picture = still.get_attribute("src")
+        assert last_picture != first_picture
+
+        with page.expect_response(
+            lambda response: response.request.method == "PUT" and LESSON in response.url
+        ):
+            page.keyboard.press("ControlOrMeta+s")
+        open_notebook(page, server, LESSON)  # With the kernel alive, the sliders still work.
+        move_first_slider(explorer)
+        page.goto("about:blank")
+
+    # GitHub shows what the file holds.
+    saved = json.loads((home / "course" / LESSON).read_text())
+    (cell,) = [cell for cell in saved["cells"] if "gpulab.explore(" in "".join(cell["source"])]
+    (png,) = [each["data"]["image/png"] for each in cell["outputs"] if "image/png" in each["data"]]
+    assert base64.b64decode(png) == base64.b64decode(last_picture.partition(",")[2])
+    assert "widgets" not in saved["metadata"]
+
+    with jupyterlab(home) as server:
+        open_notebook(page, server, LESSON)
+        dead_widgets = page.get_by_text("model not found")
+        expect(dead_widgets).to_have_count(2)
+        expect(dead_widgets.locator("visible=true")).to_have_count(0)
+        expect(still).to_be_visible()
+        expect(still).to_have_attribute("src", last_picture)
+        expect(explorer.get_by_text("Run the cell to move the sliders")).to_be_visible()
+
+
+def test_a_mistake_is_blamed_on_its_line(page, home):
+    with jupyterlab(home) as server:
+        open_notebook(page, server, LESSON)
+        cells = page.locator(".jp-CodeCell")
+        retype(page, cells.first, "import torch", "import torch")
+
+        kernel = cells.filter(has_text="%%cuda invert")
+        line = retype(page, kernel, "1.0f - x[index]", "y[index] = 1.0f - x[indx];")
+        expect(kernel.locator(ERRORS)).to_contain_text(f"{line} | y[index] = 1.0f - x[indx];")
+        expect(kernel.locator(ERRORS)).to_contain_text("CompileError")
+
+        retype(page, kernel, "x[indx]", "y[index] = 1.0f - x[index + 1];")
+        expect(kernel).to_contain_text("Compiled for")
+        check = cells.filter(has_text="gpulab.check(invert")
+        retype(page, check, "gpulab.check(invert", "gpulab.check(invert, workloads.NEGATIVES)")
+        expect(check).to_contain_text(f"out-of-bounds on line {line}")

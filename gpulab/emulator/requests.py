@@ -49,6 +49,12 @@ class LaunchRequests:
         ]
         self.rows: Rows = tables.requests[tables.requests["launch"] == number]
 
+    def overruns(self, touches: Touches) -> NDArray[np.bool_]:
+        """Which of the entries lie outside their buffer, in part or whole."""
+        sizes = np.array([buffer.bytes for buffer in self.buffers], np.int64)
+        is_past_end = touches.offset + touches.bytes > sizes[touches.buffer]
+        return np.asarray((touches.offset < 0) | is_past_end)
+
     def block_index(self, number: int) -> tuple[int, ...]:
         return _position(number, self.grid)
 

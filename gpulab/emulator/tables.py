@@ -81,7 +81,7 @@ class Buffer(ctypes.Structure):
     )
 
 
-_TOUCH = np.dtype([("offset", "u4"), ("buffer", "u2"), ("bytes", "u2")])
+_TOUCH = np.dtype([("offset", "i4"), ("buffer", "u2"), ("bytes", "u2")])
 _REQUEST_FIELDS = "launch block warp site cost least_cost lanes first_touch lanes_at_once"
 _REQUEST = np.dtype([(name, "u4") for name in _REQUEST_FIELDS.split()])
 

@@ -102,7 +102,7 @@ class ArrayView:
         size = min(6.0, max(3.6, 0.6 * cell_points))
         axes.plot(dot_columns + 0.5, dot_rows + 0.5, "o", ms=size, mfc="k", mec="w", mew=0.6)
 
-        axes.set_title(self._title(shown, len(firsts)), loc="left", size=10, parse_math=False)
+        axes.set_title(self._title(shown, len(firsts)), loc="left", size=10)
         axes.set(xlim=(0, self.cells_across), ylim=(height, 0), frame_on=False)
         axes.set_xticks([0.5, width - 0.5], [str(left), str(left + width - 1)], size=8)
         axes.set_yticks([0.5, height - 0.5], [str(top), str(top + height - 1)], size=8)

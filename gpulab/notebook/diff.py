@@ -8,7 +8,7 @@ import itertools
 from dataclasses import dataclass
 
 from gpulab.measure.harness import Kernel
-from gpulab.measure.tables import PlainText
+from gpulab.measure.tables import PlainText, without_formulas
 from gpulab.runtime.module import name_of, program_of
 
 # Translucent, to suit light and dark themes. The signs say the same as the colours.
@@ -30,7 +30,8 @@ class Difference(PlainText):
             f'<span style="background:{colour}">{text}</span>' for colour, text in texts
         )
         unwrapped = "white-space:pre;overflow-x:auto;margin:0"
-        return f'<p><b>{html.escape(self.title)}</b></p><pre style="{unwrapped}">{rows}</pre>'
+        title = f"<p><b>{html.escape(self.title)}</b></p>"
+        return without_formulas(f'{title}<pre style="{unwrapped}">{rows}</pre>')
 
 
 def diff(old: Kernel | str, new: Kernel | str) -> Difference:

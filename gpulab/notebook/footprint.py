@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -13,9 +12,9 @@ from gpulab.emulator.tables import WARP_SIZE, Access
 from gpulab.measure.trace import Trace
 from gpulab.notebook.array_view import ArrayView
 from gpulab.notebook.picture import DPI, WIDTH_INCHES, Picture
-from gpulab.notebook.stepping import Stepper, launch_of, quoted
+from gpulab.notebook.stepping import Stepper, buffer_names, launch_of, quoted, requests_that_touch
 
-_MOST_BUFFERS = 4
+_MOST_BUFFERS = 8
 _HEAD, _TITLE, _FOOT, _LEFT = 0.85, 0.32, 0.42, 0.6  # Margins, in inches.
 _LARGEST_CELL, _TALLEST_ARRAY = 0.22, 2.4
 _SHADES = {  # Darker for the narrower scope, which is drawn last.
@@ -40,29 +39,32 @@ def draw_footprint(
 ) -> Footprint:
     """Shades what one thread, its warp and its block touch. Dots mark the warp's current step.
 
-    `buffers` names up to four arrays; by default they are the launch's first. The other arguments
+    `buffers` names up to eight arrays; by default they are the launch's first. The other arguments
     say where the sliders start.
     """
     requests = launch_of(report, launch)
-    names = [each.name.decode() for each in requests.buffers]
-    chosen = list(dict.fromkeys(names))[:_MOST_BUFFERS] if buffers is None else list(buffers)
+    names = buffer_names(requests)
+    chosen = names[:_MOST_BUFFERS] if buffers is None else list(buffers)
     if isinstance(buffers, str) or set(chosen) - set(names) or not 0 < len(chosen) <= _MOST_BUFFERS:
         raise ValueError(f"buffers must be a list of up to {_MOST_BUFFERS} of {', '.join(names)}")
     numbers = [names.index(name) for name in chosen]
-    touched = report._traced.tables.touches["buffer"][requests.rows["first_touch"]]
-    rows = requests.rows[np.isin(touched, numbers)]
-    return Footprint(numbers, report, requests, rows, block=block, warp=warp, lane=lane, step=step)
+    rows = requests_that_touch(report, requests.rows, numbers)
+    left_out = [name for name in names if name not in chosen] if buffers is None else []
+    start = {"block": block, "warp": warp, "lane": lane, "step": step}
+    return Footprint(numbers, left_out, report, requests, rows, **start)
 
 
 class Footprint(Stepper):
     def __init__(
         self,
         numbers: Sequence[int],
+        left_out: Sequence[str],
         report: Trace,
         launch: LaunchRequests,
         rows: Rows,
         **start: int,
     ) -> None:
+        self._left_out = left_out
         buffers = {number: launch.buffers[number] for number in numbers}
         self._views = {
             number: ArrayView.of(buffer, report._tensors.get(buffer.name.decode()))
@@ -77,6 +79,7 @@ class Footprint(Stepper):
         has_lanes = of_block["lanes_at_once"][touches.request] > 0
         scopes = (True, in_warp, in_warp & has_lanes & (touches.lane == at["lane"]))
         reads = touches.access == Access.READ
+        inside = ~self._launch.overruns(touches)
         layers = [scope & way for scope in scopes for way in (reads, ~reads)]
         current = steps[at["step"]] if at["step"] < len(steps) else None
 
@@ -84,7 +87,7 @@ class Footprint(Stepper):
         for (number, view), box in zip(self._views.items(), boxes, strict=True):
             element_bytes = self._launch.buffers[number].element_bytes
             *shaded, dotted = (
-                touches.elements(layer & (touches.buffer == number), element_bytes)
+                touches.elements(layer & inside & (touches.buffer == number), element_bytes)
                 for layer in (*layers, touches.request == current)
             )
             cell_points = 72 * box[2] * WIDTH_INCHES / view.cells_across
@@ -99,7 +102,7 @@ class Footprint(Stepper):
         code = "none" if current is None else quoted(self._report, self._line_of(of_block[current]))
         figure.text(0.01, 1 - 0.22 / height, heading, size=10.5)
         step = f"• step {at['step']}, {code}"
-        figure.text(0.01, 1 - 0.47 / height, step, family="monospace", size=9, parse_math=False)
+        figure.text(0.01, 1 - 0.47 / height, step, family="monospace", size=9)
         key = [Patch(color=colour, label=label) for label, colour in _SHADES.items()]
         corner = (0.003, 1 - 0.53 / height)
         figure.legend(
@@ -110,6 +113,10 @@ class Footprint(Stepper):
             frameon=False,
             fontsize=9,
         )
+        if self._left_out:
+            names = ", ".join(self._left_out)
+            note = f"Not drawn: {names}. Choose arrays with buffers=[...]."
+            figure.text(0.01, 0.06 / height, note, size=9)
         return Picture.of(figure, f"the cells that are read and written. {heading}")
 
 

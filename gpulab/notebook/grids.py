@@ -57,7 +57,7 @@ def _draw(axes: Axes, grid: Grid, font_size: float) -> None:
     axes.pcolormesh(colours, edgecolors="white", linewidth=min(1.0, font_size / 6))
     axes.invert_yaxis()
     axes.set_axis_off()
-    axes.set_title(grid.title, loc="left", fontsize=10, pad=4, parse_math=False)
+    axes.set_title(grid.title, loc="left", fontsize=10, pad=4)
     if grid.labels is not None:
         for (row, column), label in np.ndenumerate(np.atleast_2d(np.asarray(grid.labels))):
             text = label if isinstance(label, str) else "" if np.isnan(label) else f"{label:g}"

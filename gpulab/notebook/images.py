@@ -26,11 +26,12 @@ def show_images(kernel: harness.Kernel, problem: Problem, **settings: Any) -> Pi
 
     Outputs that the kernel never wrote, or that are NaN, are drawn in red.
     """
+    harness.require_problem(problem)
     harness.require_known_settings([kernel], problem, settings)
     is_conv = isinstance(problem, Conv)
     channels = problem.shape[1]
     few = problem.but(batch=_COLUMNS if is_conv else -(-_COLUMNS // channels), values="fashion")
-    inputs = few.inputs(default_device())
+    inputs = few.inputs(default_device(kernel))
     y = run_once(kernel, few, inputs, settings)
 
     if is_conv:

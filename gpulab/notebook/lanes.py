@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from gpulab.emulator.requests import Rows, Touches
+from gpulab.emulator.requests import LaunchRequests, Rows, Touches
 from gpulab.emulator.tables import (
     BANK_BYTES,
     BANK_COUNT,
     SECTOR_BYTES,
     WARP_SIZE,
     Access,
+    Buffer,
     Space,
     frames_of,
 )
 from gpulab.measure.tables import counted
 from gpulab.measure.trace import Trace
 from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
-from gpulab.notebook.stepping import Stepper, launch_of, quoted
+from gpulab.notebook.stepping import Stepper, buffer_names, launch_of, quoted, requests_that_touch
 
 _HEIGHT_INCHES = 3.3
-_USEFUL, _WASTED, _IDLE = "#8cc0dc", "#f4d48c", "#f0f0f0"
+_USEFUL, _WASTED, _IDLE, _OUTSIDE = "#8cc0dc", "#f4d48c", "#f0f0f0", "#e06a3b"
 _LANES_TOP, _LANES_BOTTOM, _MEMORY_TOP, _BOTTOM = 9.2, 8.2, 5.6, 0.0
 _VERBS = {Access.READ: "read", Access.WRITE: "write", Access.ATOMIC: "update"}
 _SECTORS_KEY = (
@@ -38,6 +41,32 @@ _BANKS_KEY = (
 )
 
 Box = tuple[float, float, float, float, str]  # Left, bottom, width, height and colour.
+
+
+@dataclass(frozen=True)
+class _Lane:
+    """What one lane asks for."""
+
+    number: int
+    buffer: int
+    address: int
+    overruns: bool
+
+    @property
+    def sector(self) -> tuple[int, int]:
+        return self.buffer, self.address // SECTOR_BYTES
+
+    @property
+    def word(self) -> tuple[int, int]:
+        return self.buffer, self.address // BANK_BYTES
+
+    @property
+    def bank(self) -> int:
+        return self.address // BANK_BYTES % BANK_COUNT
+
+    @property
+    def colour(self) -> str:
+        return _OUTSIDE if self.overruns else _USEFUL
 
 
 def draw_lanes(
@@ -58,10 +87,10 @@ def draw_lanes(
     requests, tables = launch_of(report, launch), report._traced.tables
     rows = requests.rows[requests.rows["lanes_at_once"] > 0]
     if buffer is not None:
-        names = np.array([each.name.decode() for each in requests.buffers])
+        names = buffer_names(requests)
         if buffer not in names:
             raise ValueError(f"the launch touches no {buffer!r}, only {', '.join(names)}")
-        rows = rows[names[tables.touches["buffer"][rows["first_touch"]]] == buffer]
+        rows = requests_that_touch(report, rows, [names.index(buffer)])
     if line is not None:
         lines = [report._traced.symbols.line(frames_of(each)) for each in tables.sites]
         rows = rows[np.array(lines)[rows["site"]] == line]
@@ -79,103 +108,123 @@ class Lanes(Stepper):
             request = of_block[steps[step] : steps[step] + 1]
             heading += self._draw_request(axes, request)
             code = quoted(self._report, self._line_of(request[0]))
-            figure.text(0.01, 0.84, code, family="monospace", size=9, parse_math=False)
+            figure.text(0.01, 0.84, code, family="monospace", size=9)
         else:
             heading += f"this warp has only {counted(len(steps), 'step')}"
-        figure.text(0.01, 0.93, heading, size=10.5, parse_math=False)
+        figure.text(0.01, 0.93, heading, size=10.5)
         return Picture.of(figure, heading)
 
     def _draw_request(self, axes: Axes, request: Rows) -> str:
+        """Returns a sentence on what the lanes do and what that costs."""
         touches = Touches(self._report._traced.tables, request)
-        buffers = [self._launch.buffers[each] for each in touches.buffer]
-        starts = [0 if each.space == Space.VARIABLE else each.begin for each in buffers]
-        addresses = [int(each) for each in touches.offset + starts]
-        lanes, width = (
-            dict(zip(touches.lane.tolist(), addresses, strict=True)),
-            int(touches.bytes[0]),
-        )
-        cost, least, at_once = (int(request[0][n]) for n in ("cost", "least_cost", "lanes_at_once"))
+        lanes, width = self._lanes_of(touches), int(touches.bytes[0])
+        cost = int(request[0]["cost"])
 
-        boxes = [
-            (lane, _LANES_BOTTOM, 1, 1, _USEFUL if lane in lanes else _IDLE)
-            for lane in range(WARP_SIZE)
-        ]
-        _draw_boxes(axes, boxes)
+        colours = {lane.number: lane.colour for lane in lanes}
+        row = [(n, _LANES_BOTTOM, 1, 1, colours.get(n, _IDLE)) for n in range(WARP_SIZE)]
+        _draw_boxes(axes, row)
         _label_columns(axes, "lane", (_LANES_TOP + _LANES_BOTTOM) / 2)
-        name = buffers[0].name.decode()
-        if buffers[0].space == Space.SHARED:
-            targets = _draw_banks(axes, lanes, width, at_once)
-            price = f"{counted(cost, 'wavefront')}, {counted(cost - least, 'bank conflict')}"
+        if self._launch.buffers[lanes[0].buffer].space == Space.SHARED:
+            targets = _draw_banks(axes, lanes, width, int(request[0]["lanes_at_once"]))
+            conflicts = cost - int(request[0]["least_cost"])
+            price = f"{counted(cost, 'wavefront')}, {counted(conflicts, 'bank conflict')}"
         else:
-            element_bytes = buffers[0].element_bytes
-            targets = _draw_sectors(axes, lanes, width, name, starts[0], element_bytes)
-            used = len(set(addresses)) * width / (cost * SECTOR_BYTES)
-            price = f"{counted(cost, 'sector')}, {used:.0%} used"
-        wires = [[(lane + 0.5, _LANES_BOTTOM), (x, _MEMORY_TOP)] for lane, x in targets.items()]
-        axes.add_collection(LineCollection(wires, colors=COLOURS[0], linewidths=0.7))
-        verb = _VERBS[touches.access[0]] + "s" * (len(lanes) == 1)
-        return f"{counted(len(lanes), 'lane')} {verb} {width} bytes each of {name} → {price}"
+            targets = _draw_sectors(axes, lanes, width, self._launch)
+            wanted_bytes = width * len({(lane.buffer, lane.address) for lane in lanes})
+            price = f"{counted(cost, 'sector')}, {wanted_bytes / (cost * SECTOR_BYTES):.0%} used"
+        wires = [
+            [(lane.number + 0.5, _LANES_BOTTOM), (targets[lane], _MEMORY_TOP)] for lane in lanes
+        ]
+        wire_colours = [_OUTSIDE if lane.overruns else COLOURS[0] for lane in lanes]
+        axes.add_collection(LineCollection(wires, colors=wire_colours, linewidths=0.7))
+
+        names = buffer_names(self._launch)
+        arrays = " and ".join(dict.fromkeys(names[lane.buffer] for lane in lanes))
+        verb = _VERBS[touches.access[0]]
+        subject = f"1 lane {verb}s" if len(lanes) == 1 else f"{len(lanes)} lanes {verb}"
+        sentence = f"{subject} {width} bytes each of {arrays} → {price}"
+        if overruns := sum(lane.overruns for lane in lanes):
+            sentence += f"; {overruns} out of bounds (red)"
+        return sentence
+
+    def _lanes_of(self, touches: Touches) -> list[_Lane]:
+        entries = (touches.lane, touches.buffer, touches.offset, self._launch.overruns(touches))
+        return [
+            _Lane(lane, buffer, _start_of(self._launch.buffers[buffer]) + offset, overruns)
+            for lane, buffer, offset, overruns in zip(*(a.tolist() for a in entries), strict=True)
+        ]
+
+
+def _start_of(buffer: Buffer) -> int:
+    """A __device__ variable lies wherever the host's linker put it, and counts as aligned."""
+    return 0 if buffer.space == Space.VARIABLE else int(buffer.begin)
 
 
 def _draw_sectors(
-    axes: Axes, lanes: dict[int, int], width: int, name: str, start: int, element_bytes: int
-) -> dict[int, float]:
+    axes: Axes, lanes: Sequence[_Lane], width: int, launch: LaunchRequests
+) -> dict[_Lane, float]:
     """Returns where each lane's bytes are drawn. Sectors that nobody asks for are left out."""
-    sectors = np.unique(np.array(list(lanes.values())) // SECTOR_BYTES)
-    gaps = np.concatenate([[0], np.where(np.diff(sectors) > 1, 0.35, 0).cumsum()])
-    size = WARP_SIZE / max(len(sectors) + gaps[-1], 4)
-    lefts = dict(zip(sectors.tolist(), (np.arange(len(sectors)) + gaps) * size, strict=True))
+    sectors = sorted({lane.sector for lane in lanes})
+    slots = [0.0]
+    for (owner, sector), following in itertools.pairwise(sectors):
+        is_neighbour = following == (owner, sector + 1)
+        slots.append(slots[-1] + (1 if is_neighbour else 1.35))
+    size = WARP_SIZE / max(slots[-1] + 1, 4)
+    lefts = {sector: slot * size for sector, slot in zip(sectors, slots, strict=True)}
     byte, height = size / SECTOR_BYTES, 2.2
     bottom = _MEMORY_TOP - height
 
-    places = {lane: lefts[a // SECTOR_BYTES] + a % SECTOR_BYTES * byte for lane, a in lanes.items()}
+    places = {lane: lefts[lane.sector] + lane.address % SECTOR_BYTES * byte for lane in lanes}
     _draw_boxes(axes, [(left, bottom, size, height, _WASTED) for left in lefts.values()])
-    wanted = [(left, bottom, width * byte, height, _USEFUL) for left in places.values()]
+    wanted = [(left, bottom, width * byte, height, lane.colour) for lane, left in places.items()]
     _draw_boxes(axes, wanted, edge="white" if width * byte > 0.3 else "none")
-    _draw_boxes(
-        axes, [(left, bottom, size, height, "none") for left in lefts.values()], edge="#444"
-    )
-    for sector, left in lefts.items():
-        label = f"{name[:12]}[{(sector * SECTOR_BYTES - start) // element_bytes}]"
-        axes.text(left, bottom - 0.2, label, va="top", size=8, rotation=90 * (size < 3))
+    outlines = [(left, bottom, size, height, "none") for left in lefts.values()]
+    _draw_boxes(axes, outlines, edge="#444")
+
+    names = buffer_names(launch)
+    for (owner, sector), left in lefts.items():
+        buffer = launch.buffers[owner]
+        element = (sector * SECTOR_BYTES - _start_of(buffer)) // buffer.element_bytes
+        label = f"{names[owner][:12]}[{element}]"
+        axes.text(left, bottom - 0.2, label, va="top", size=8, rotation=90 if size < 3 else 0)
     axes.text(-0.2, bottom + height / 2, "sector", ha="right", va="center", size=9)
     _caption(axes, _SECTORS_KEY)
     return {lane: left + width * byte / 2 for lane, left in places.items()}
 
 
-def _draw_banks(axes: Axes, lanes: dict[int, int], width: int, at_once: int) -> dict[int, float]:
+def _draw_banks(axes: Axes, lanes: Sequence[_Lane], width: int, at_once: int) -> dict[_Lane, float]:
     """A row is a wavefront. Words of one bank pile up, and lanes that want one word share it."""
     words_wide = max(1, width // BANK_BYTES)
-    cells: list[tuple[int, int, bool, list[int]]] = []  # Row, bank, whether it waits, and lanes.
+    cells: list[tuple[int, bool, list[_Lane]]] = []  # Row, whether it waits, and who asks for it.
     for first in range(0, WARP_SIZE, at_once):
-        askers: dict[int, list[int]] = {}
-        for lane in range(first, first + at_once):
-            if lane in lanes:
-                askers.setdefault(lanes[lane] // BANK_BYTES, []).append(lane)
-        top = max((row + 1 for row, *_ in cells), default=0)
+        askers_by_word: dict[tuple[int, int], list[_Lane]] = {}
+        for lane in lanes:
+            if first <= lane.number < first + at_once:
+                askers_by_word.setdefault(lane.word, []).append(lane)
+        top = max((row + 1 for row, _, _ in cells), default=0)
         piles: Counter[int] = Counter()
-        for word, who in askers.items():
-            bank = word % BANK_COUNT
-            cells.append((top + piles[bank], bank, piles[bank] > 0, who))
+        for askers in askers_by_word.values():
+            bank = askers[0].bank
+            cells.append((top + piles[bank], piles[bank] > 0, askers))
             piles[bank] += 1
 
-    rows = max(row for row, *_ in cells) + 1
+    rows = max(row for row, _, _ in cells) + 1
     _draw_boxes(axes, [(bank, _MEMORY_TOP - 0.9, 1, 0.9, "#ddd") for bank in range(BANK_COUNT)])
     _label_columns(axes, "bank", _MEMORY_TOP - 0.45)
     top_edge = _MEMORY_TOP - 1
     height = min(1.0, (top_edge - _BOTTOM) / rows)
     boxes = [(0.0, top_edge - (row + 1) * height, 32.0, height, _IDLE) for row in range(rows)]
-    for row, bank, waits, who in cells:
+    for row, waits, (lane, *others) in cells:
         bottom = top_edge - (row + 1) * height
-        boxes.append((bank, bottom, words_wide, height, _WASTED if waits else _USEFUL))
+        colour = _WASTED if waits and not lane.overruns else lane.colour
+        boxes.append((lane.bank, bottom, words_wide, height, colour))
         if height > 0.5:
-            label = f"{who[0]}{'+' * (len(who) > 1)}"
-            axes.text(
-                bank + words_wide / 2, bottom + height / 2, label, ha="center", va="center", size=7
-            )
+            label = f"{lane.number}+" if others else str(lane.number)
+            middle = (lane.bank + words_wide / 2, bottom + height / 2)
+            axes.text(*middle, label, ha="center", va="center", size=7)
     _draw_boxes(axes, boxes, edge="white" if height > 0.2 else "none")
     _caption(axes, _BANKS_KEY)
-    return {lane: a // BANK_BYTES % BANK_COUNT + words_wide / 2 for lane, a in lanes.items()}
+    return {lane: lane.bank + words_wide / 2 for lane in lanes}
 
 
 def _draw_boxes(axes: Axes, boxes: Sequence[Box], edge: str = "white") -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from gpulab.measure.tables import PlainText
@@ -33,6 +34,8 @@ class Picture(PlainText):
         canvas = (
             figure.canvas if isinstance(figure.canvas, FigureCanvasAgg) else FigureCanvasAgg(figure)
         )
+        for text in figure.findobj(Text):  # A name may hold dollar signs, and is no formula.
+            text.set_parse_math(False)
         canvas.draw()
         pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
         file = io.BytesIO()

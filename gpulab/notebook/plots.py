@@ -72,7 +72,7 @@ class SweepPlot:
         self._origin.set_text(board.origin + warning)
         _draw_speedups(self._speedup, boards, chosen)
         _draw_roofline(self._roofline, boards, chosen)
-        legend = self._figure.legend(
+        self._figure.legend(
             loc="upper left",
             bbox_to_anchor=(0.06, 0.165),
             ncols=4,
@@ -82,8 +82,6 @@ class SweepPlot:
             title_fontsize=9,
             alignment="left",
         )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
         return Picture.of(
             self._figure, f"speedups and roofline for {board.problem}. {board.origin}"
         )
@@ -103,9 +101,12 @@ def _trusted(row: Row, value: float | None) -> float:
 
 
 def _legend_entry(row: Row) -> str:
+    name = row.name
+    if name.startswith("_"):  # Matplotlib leaves such a label out.
+        name = f" {name}"
     if row.correct is False:
-        return f"{row.name}: WRONG"
-    return f"{row.name}: {number(row.microseconds, ' µs') or 'no time'}"
+        return f"{name}: WRONG"
+    return f"{name}: {number(row.microseconds, ' µs') or 'no time'}"
 
 
 def _draw_speedups(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> None:

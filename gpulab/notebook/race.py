@@ -51,7 +51,7 @@ class Races(SlidingPicture):
             f"Two threads meet on {race.buffer}[{race.index}], and nothing says which is first"
         )
         heading += f" (one of {race.count:,} such meetings)" * (race.count > 1)
-        figure.text(0.01, 0.94, heading, size=10.5, parse_math=False)
+        figure.text(0.01, 0.94, heading, size=10.5)
         cause = textwrap.fill(race.message[race.message.index("Likely cause") :], 130)
         figure.text(0.01, 0.1, cause, size=9, va="top", color="#555")
         return Picture.of(figure, heading), []
@@ -79,9 +79,7 @@ def _draw_thread(axes: Axes, witness: Witness, code: str, x: float, side: int) -
     colour = COLOURS[0] if reads else COLOURS[5]
     axes.add_patch(Rectangle((0, side * 1.7), _CELLS, side * 1.4, color=colour, alpha=0.15))
     axes.text(0.15, side * 2.4 + 0.3, witness.name, va="center", size=10, weight="bold")
-    axes.text(
-        0.15, side * 2.4 - 0.3, code, va="center", size=9, family="monospace", parse_math=False
-    )
+    axes.text(0.15, side * 2.4 - 0.3, code, va="center", size=9, family="monospace")
     arrow = {"arrowstyle": "<|-" if reads else "-|>", "color": colour, "linewidth": 2}
     axes.annotate("", (x, side * 0.5), (x, side * 1.7), arrowprops=arrow)
     is_left = x < _CELLS / 2 + 1

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 import ipywidgets
 import numpy as np
 
-from gpulab.emulator.requests import LaunchRequests, Rows
+from gpulab.emulator.requests import LaunchRequests, Rows, Touches
 from gpulab.emulator.tables import WARP_SIZE, frames_of
 from gpulab.measure.tables import counted
 from gpulab.measure.trace import Trace
@@ -17,6 +18,7 @@ from gpulab.notebook.picture import Picture
 from gpulab.notebook.sliding import SlidingPicture
 
 _CODE_COLUMNS = 105
+_FAULTS_THAT_STOP_THREADS = ("out-of-bounds", "misaligned", "division-by-zero", "assertion")
 
 
 def require_trace(report: object) -> None:
@@ -37,6 +39,23 @@ def launch_of(report: Trace, number: int) -> LaunchRequests:
             f"the trace has {counted(count, 'launch')}, so none has the number {number}.{why}"
         )
     return LaunchRequests(report._traced.tables, number)
+
+
+def buffer_names(launch: LaunchRequests) -> list[str]:
+    """Each buffer's name, with a number where several have the same, as those of cudaMalloc do."""
+    names: list[str] = []
+    seen: Counter[str] = Counter()
+    for buffer in launch.buffers:
+        name = buffer.name.decode()
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def requests_that_touch(report: Trace, rows: Rows, buffers: Sequence[int]) -> Rows:
+    """The requests in which any lane touches one of these buffers."""
+    touches = Touches(report._traced.tables, rows)
+    return rows[np.unique(touches.request[np.isin(touches.buffer, buffers)])]
 
 
 class Stepper(SlidingPicture):
@@ -71,8 +90,18 @@ class Stepper(SlidingPicture):
         at = self._position()
         of_block = self._rows[self._rows["block"] == at["block"]]
         picture = self._draw_at(of_block, np.flatnonzero(of_block["warp"] == at["warp"]).tolist())
-        cut = "Only the launch's first million accesses are kept for drawing. All are counted."
-        return picture, [cut] * self._launch.is_cut_short
+        remarks = []
+        if self._launch.is_cut_short:
+            remarks.append(
+                "Only the launch's first million accesses are kept for drawing. All are counted."
+            )
+        for finding in self._report.findings:
+            if finding.kind in _FAULTS_THAT_STOP_THREADS:
+                remarks.append(
+                    f"The trace has {finding._headline()}. A thread that a fault has stopped is "
+                    "drawn as idle from there on."
+                )
+        return picture, remarks
 
     def _line_of(self, request: np.void) -> int | None:
         traced = self._report._traced

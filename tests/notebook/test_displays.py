@@ -9,7 +9,15 @@ import gpulab
 from gpulab.lessons import Sweep, rung, sweeps, workloads
 from gpulab.lessons.fashion import fashion_images, fashion_labels
 from gpulab.lessons.rungs import RUNGS
-from gpulab.notebook import show_images, versus
+from gpulab.notebook import (
+    Grid,
+    draw_grids,
+    draw_timeline,
+    show_images,
+    show_maps,
+    show_photo,
+    versus,
+)
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
@@ -99,3 +107,26 @@ def test_a_plot_keeps_nothing_of_earlier_drawings(no_gpu):
     assert explorer.picture.png != first
     explorer.sliders["size"].value = 128
     assert explorer.picture.png == first
+
+
+@pytest.mark.parametrize("name", ["$a_$", r"$\frac$", "_private"])
+def test_a_name_is_never_read_as_a_formula(name, tmp_path):
+    kernel = gpulab.compile(RUNGS["invert"].source, name=name)
+    Image.new("L", (8, 8)).save(tmp_path / "$a_$.png")
+    assert show_images(kernel, workloads.NEGATIVES).png
+    assert show_photo(kernel, workloads.NEGATIVES, tmp_path / "$a_$.png").png
+    assert show_maps({name: fashion_images(1)}).png
+    assert draw_timeline(name, {name: [(0, 1, name)]}).png
+    assert draw_grids(Grid(name, [[0]], [[name]])).png
+    (legend,) = gpulab.explore(kernel, sweeps.FIRST_KERNEL)._plot._figure.legends
+    assert name in legend.get_texts()[0].get_text()
+    for result in (gpulab.bench(kernel, workloads.NEGATIVES), gpulab.diff(kernel, kernel)):
+        assert result._repr_html_().startswith('<div class="tex2jax_ignore mathjax_ignore">')
+
+
+def test_a_slider_with_one_value_is_a_label():
+    explorer = gpulab.explore(rung("flat"), POOLING, block_size=[64, 256], batch=[16])
+    slider, label = explorer._widget.children[0].children
+    assert slider is explorer.sliders["block_size"]
+    assert label.value == "batch: 16"
+    assert explorer.sliders["batch"].value == 16

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -56,7 +58,7 @@ def test_a_bad_file_is_named(tmp_path):
     cut = saved(tmp_path, Image.fromarray(COLOUR))
     cut.write_bytes(cut.read_bytes()[:80])
     for path in (cut, saved(tmp_path, Image.fromarray(COLOUR), "a.gif")):
-        with pytest.raises(ValueError, match="cannot be read as a PNG or JPEG"):
+        with pytest.raises(ValueError, match="cannot be read as a PNG, JPEG, WebP or HEIC"):
             load_photo(path)
 
 
@@ -71,3 +73,33 @@ def test_the_picture_shows_the_photo(tmp_path, pixels, name, problem):
         for each in (pixels, pixels[::-1])
     ]
     assert pictures[0] != pictures[1]
+
+
+@pytest.mark.parametrize("name", ["IMG_0001.HEIC", "renamed.jpg"])
+def test_a_phones_heic_is_turned_upright(tmp_path, name):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    image = Image.new("RGB", (128, 64), "blue")
+    image.paste("red", (0, 0, 64, 64))
+    exif = image.getexif()
+    exif[0x0112] = 6  # Orientation: the left half belongs at the top.
+    heif = pillow_heif.from_bytes("RGB", image.size, image.tobytes())
+    heif.save(tmp_path / name, exif=exif.tobytes())
+    photo = load_photo(tmp_path / name)
+    assert photo.shape == (1, 3, 128, 64)
+    assert torch.allclose(photo[0, :, 9, 9], torch.tensor([1.0, 0, 0]), atol=0.05)
+
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-40])
+    with pytest.raises(ValueError, match="cannot be read"):
+        load_photo(tmp_path / name)
+
+
+def test_a_photo_that_is_too_wide_is_told_a_side_that_fits(tmp_path):
+    path = saved(tmp_path, Image.new("RGB", (400, 100), "blue"), "wide.webp")
+    kernel, layer = rung("filled"), workloads.LAYER_2_HALF
+    with pytest.raises(ValueError, match=r"too wide\n.*Pass longest_side=\d+") as error:
+        show_photo(kernel, layer, path)
+    side = int(re.search(r"longest_side=(\d+)", str(error.value))[1])
+    assert show_photo(kernel, layer, path, longest_side=side).png
+
+    with pytest.raises(ValueError, match=r"window must be 7$"):
+        show_photo(kernel, layer.but(window=3), path)

@@ -3,7 +3,9 @@ import io
 import numpy as np
 import pytest
 import torch
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 from PIL import Image
 
 import gpulab
@@ -84,3 +86,42 @@ def test_a_race_is_drawn_until_it_is_mended(program):
 def test_bad_options_are_named(draw, options, words):
     with pytest.raises(ValueError, match=words):
         draw(gpulab.trace(rung("flat"), POOL), **options)
+
+
+def traced(statement, arrays="ab", length=64):
+    parameters = ", ".join(f"float* {name}" for name in arrays)
+    module = gpulab.compile(f"""
+        __global__ void kernel({parameters}) {{ const int i = threadIdx.x; {statement} }}
+        void run({parameters}) {{ kernel<<<1, 32>>>({", ".join(arrays)}); }}""")
+    return gpulab.trace(module.run, *(torch.zeros(length) for _ in arrays))
+
+
+@pytest.mark.parametrize("buffer", [None, "a", "b"])
+def test_a_request_to_two_buffers_is_drawn_with_both(buffer, monkeypatch):
+    labels = []
+    monkeypatch.setattr(Axes, "text", lambda _, x, y, text, **__: labels.append(text))
+    drawing = draw_lanes(traced("float* mine = i < 16 ? a : b; mine[i] = 1;"), buffer=buffer)
+    assert "32 lanes write 4 bytes each of a and b → 4 sectors" in drawing.picture.description
+    assert [label for label in labels if "[" in label] == ["a[0]", "a[8]", "b[16]", "b[24]"]
+
+
+@pytest.mark.parametrize("index", ["i + 37", "i - 5"])
+def test_lanes_that_overrun_are_drawn_in_red(index):
+    report = traced(f"a[{index}] = 1;")
+    drawing = draw_lanes(report)
+    assert "32 lanes write" in drawing.picture.description
+    assert "5 out of bounds" in drawing.picture.description
+    assert area(drawing, "#e06a3b") > 100
+    assert area(draw_lanes(traced("a[i] = 1;")), "#e06a3b") == 0
+    assert "out-of-bounds" in draw_footprint(report)._remarks.value
+
+
+def test_a_footprint_has_a_fifth_array_and_names_what_it_leaves_out(monkeypatch):
+    texts = []
+    monkeypatch.setattr(Figure, "text", lambda _, x, y, text, **__: texts.append(text))
+    for arrays, drawn in (("abcde", 5), ("abcdefghj", 8)):
+        report = traced(" ".join(f"{name}[i] = 1;" for name in arrays), arrays)
+        assert len(draw_footprint(report)._views) == drawn
+    assert [text for text in texts if "Not drawn" in text] == [
+        "Not drawn: j. Choose arrays with buffers=[...]."
+    ]
