@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpulab.runtime.cells import MISPLACED, read_cell
+
 _MOST_SOURCE_BYTES, _MOST_FILE_BYTES = 200_000, 50_000_000
-_MAGIC = re.compile(r"\s*%%cuda\b(.*)")
 _SUFFIXES = (".cu", ".ipynb")
 
 
@@ -30,10 +31,13 @@ class Submission:
         if "\0" in text:
             raise Unreadable("This is not UTF-8 text. Save the CUDA source as UTF-8.")
         text = text.encode(errors="replace").decode()  # JSON can hold half of a character.
-        if not (magic := _MAGIC.match(text)):
+        cell = read_cell(text)
+        if cell is None:
             return cls(text)
-        flags = tuple(word for word in magic[1].split() if word.startswith(("-D", "-U")))
-        return cls("\n" * magic[0].count("\n") + text[magic.end() :], flags)
+        if misplaced := cell if cell.has_code_above else read_cell(cell.source):
+            raise Unreadable(f"Line {misplaced.line}: {MISPLACED}")
+        flags = tuple(word for word in cell.arguments.split() if word.startswith(("-D", "-U")))
+        return cls(cell.source, flags)
 
     @classmethod
     def read(cls, path: Path, function: str) -> Submission:
@@ -67,12 +71,12 @@ def code_cells(path: Path) -> list[str]:
 
 
 def is_cuda(cell: str) -> bool:
-    return bool(_MAGIC.match(cell))
+    return read_cell(cell) is not None
 
 
 def answer_among(cells: Sequence[str], function: str) -> str:
     """The last `%%cuda answer`, as "Run All" would have it, or else the last with the function."""
-    cuda = [(magic[1].split()[:1], cell) for cell in cells if (magic := _MAGIC.match(cell))]
+    cuda = [(read.arguments.split()[:1], cell) for cell in cells if (read := read_cell(cell))]
     found = [cell for name, cell in cuda if name == ["answer"]]
     found = found or [cell for _, cell in cuda if re.search(rf"\b{function}\s*\(", cell)]
     if not found:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
+import re
 import shlex
 from typing import TYPE_CHECKING
 
-from gpulab.runtime import toolchain
+from gpulab.errors import CompileError
+from gpulab.runtime import cells, toolchain
 from gpulab.runtime.module import Module, compile, default_device
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
+
+_SIGN_OF_CUDA = re.compile(r"""^[^"'#\n]*(\b__global__\b|\b__device__\b|<<<)""", re.MULTILINE)
+_NO_MAGIC = "this cell holds CUDA, so its first line must be %%cuda, as in: %%cuda my_kernel"
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
@@ -31,11 +37,59 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
         if isinstance(shell.user_ns.get(name), Module):
             del shell.user_ns[name]  # Or after a failure, later cells would test the old code.
         # The empty line stands for `%%cuda`, so that messages count lines as the editor does.
-        module = shell.user_ns[name] = compile("\n" + cell, name=name, flags=words)
+        source = "\n" + cell
+        if misplaced := cells.read_cell(source):
+            raise CompileError(f"line {misplaced.line}: {cells.MISPLACED}", misplaced.line)
+        module = shell.user_ns[name] = compile(source, name=name, flags=words)
         place = "the GPU" if default_device().type == "cuda" else "the emulator"
         print(
             f"Compiled for {place}: {', '.join(f'{name}.{each}' for each in dir(module)) or name}"
         )
 
     shell.register_magic_function(cuda, "cell")
+    # First, because IPython's own clean-up drops leading blank lines and so shifts the numbers.
+    transformers = shell.input_transformers_cleanup
+    if not any(isinstance(transformer, _MagicToTop) for transformer in transformers):
+        transformers.insert(0, _MagicToTop(shell))
     toolchain.put_on_path("ninja")  # For cells that call load_inline themselves.
+
+
+class _MagicToTop:
+    """IPython sees a cell magic only on the first line, and reads any other cell as Python."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        text = "".join(lines)
+        other_magic = re.match(r"\s*%%(\w+)", text)
+        if other_magic and other_magic[1] != "cuda" and self._is_cell_magic(other_magic[1]):
+            return lines  # Such as %%writefile, or %%time, which passes its body here again.
+        cell = cells.read_cell(text)
+        if cell is None:
+            if _is_bare_cuda(text):
+                return [f"raise __import__('gpulab').CompileError({_NO_MAGIC!r})\n"]
+            return lines
+        if cell.arguments.startswith("?"):
+            return lines
+        # Below code, the %%cuda line stays in the body too, where the magic reports it.
+        body = (text if cell.has_code_above else cell.source).partition("\n")[2]
+        # IPython raises UsageError for an empty body.
+        return [f"%%cuda {cell.arguments}\n", *(body.splitlines(keepends=True) or ["\n"])]
+
+    def _is_cell_magic(self, name: str) -> bool:
+        manager = self._shell.magics_manager
+        return name in manager.magics["cell"] or name in manager.lazy_magics
+
+
+def _is_bare_cuda(text: str) -> bool:
+    # Python that holds CUDA in a string must keep its own SyntaxError.
+    if not _SIGN_OF_CUDA.search(text) or '"""' in text or "'''" in text:
+        return False
+    try:
+        ast.parse(
+            re.sub(r"(?m)^(\s*)(!|%(?!%|cuda)).*", r"\1pass", text)
+        )  # Without IPython's lines.
+    except (SyntaxError, ValueError):
+        return True
+    return False
