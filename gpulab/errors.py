@@ -27,5 +27,16 @@ class KernelError(SourceError):
         self.kind = kind
 
 
+class Interrupted(KeyboardInterrupt):
+    """Interrupt stopped a call on the emulator. `line` is the CUDA line that was running."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"KeyboardInterrupt: {self}"]
+
+
 class UnsupportedInput(ValueError):
     """A host function turned its arguments down by throwing `std::invalid_argument`."""

@@ -15,6 +15,7 @@ class Definition:
     name: str
     specifiers: frozenset[str]  # Every word before the name, such as `__global__` or `template`.
     parameters: tuple[tuple[str, str], ...]  # Each name, with the text of its default or "".
+    start: int  # Where the name stands in the source.
 
 
 def defined_functions(tokens: Sequence[Token]) -> list[Definition]:
@@ -56,7 +57,8 @@ def _read_head(code: Sequence[Token], start: int, stop: int) -> Definition | Non
         if code[index].text == "(" and name.isidentifier() and name not in _ATTRIBUTES:
             items = split_at_commas(code, index + 1, partner(code, index) or stop, templates=True)
             specifiers = frozenset(token.text for token in code[start : index - 1])
-            return Definition(name, specifiers, tuple(_parameter(code, item) for item in items))
+            parameters = tuple(_parameter(code, item) for item in items)
+            return Definition(name, specifiers, parameters, code[index - 1].start)
     return None
 
 

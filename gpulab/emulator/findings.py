@@ -36,9 +36,13 @@ class Finding:
         return f"{self._headline()}: {self.message}"
 
     def _headline(self) -> str:
-        words = [self.kind, *["(warning)"] * self.is_warning]
-        words += [f"on line {self.line}"] * (self.line is not None)
-        words += [f"({self.count:,} times)"] * (self.count > 1)
+        words = [self.kind]
+        if self.is_warning:
+            words.append("(warning)")
+        if self.line is not None:
+            words.append(f"on line {self.line}")
+        if self.count > 1:
+            words.append(f"({self.count:,} times)")
         return " ".join(words)
 
 
@@ -50,7 +54,12 @@ def findings_of(faults: Iterable[Fault], symbols: Symbols, compiled_text: str) -
         lines = frozenset(each.line for each in found._witnesses)
         key = (found.kind, found.is_warning, lines, found.buffer)
         groups.setdefault(key, []).append((fault, found))
-    return sorted(map(_fold, groups.values()), key=lambda each: each.is_warning)
+    return sorted(map(_fold, groups.values()), key=_rank)
+
+
+def _rank(finding: Finding) -> tuple[bool, bool]:
+    """Overruns lead: an index that strays often races with a neighbour before it leaves memory."""
+    return finding.is_warning, finding.kind != "out-of-bounds"
 
 
 def _read(fault: Fault, symbols: Symbols, compiled_text: str) -> Finding:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpulab.emulator.tables import Audit, Fault, Level, RehearsedLaunch, Tables
+from gpulab.emulator.tables import Audit, Fault, Level, Limits, RehearsedLaunch, Tables
 from gpulab.errors import KernelError
 
 _FAULTED = -1
@@ -27,6 +27,13 @@ class HostArray:
     is_const: bool
 
 
+class InterruptedAt(KeyboardInterrupt):
+    """An interrupt that stopped a call. The fault says where."""
+
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
 class Machine:
     def __init__(self, runtime_library: Path) -> None:
         # Global, because kernel libraries look the runtime's functions up when they are loaded.
@@ -36,11 +43,14 @@ class Machine:
         self._runtime.gpulab_copy_in.restype = pointer
         self._runtime.gpulab_copy_out.argtypes = (pointer, pointer, size)
         self._runtime.gpulab_release.argtypes = (pointer,)
-        self._runtime.gpulab_emulate.argtypes = (pointer, ctypes.c_int, *[pointer] * 4)
+        self._runtime.gpulab_emulate.argtypes = (pointer, pointer, ctypes.c_int, *[pointer] * 4)
+        self._runtime.gpulab_why_allocation_failed.restype = ctypes.c_char_p
+        self._runtime.gpulab_limits.restype = ctypes.POINTER(Limits)
         self._runtime.gpulab_audit.restype = ctypes.POINTER(Audit)
         self._runtime.gpulab_set_rehearsal.argtypes = (ctypes.c_bool,)
         self._runtime.gpulab_rehearsed_launches.restype = ctypes.POINTER(RehearsedLaunch)
         self.audit: Audit = self._runtime.gpulab_audit().contents
+        self.limits: Limits = self._runtime.gpulab_limits().contents
         self.lock = threading.RLock()
 
     @contextlib.contextmanager
@@ -59,13 +69,19 @@ class Machine:
             for span, address in buffers:
                 self._runtime.gpulab_copy_out(span.address, address, span.size)
 
-    def run(self, entry_point: object, function: int, *buffers: object) -> int | Fault:
-        """Calls a kernel library's entry point. Returns its status, or what stopped it."""
+    def run(self, library: ctypes.CDLL, function: int, *buffers: object) -> int | Fault:
+        """Calls a function of a kernel library. Returns its status, or what stopped it."""
         fault = Fault()
         with self.lock:
-            status: int = self._runtime.gpulab_emulate(
-                entry_point, function, *buffers, ctypes.byref(fault)
-            )
+            library_data = library.gpulab_function(function)
+            try:
+                status: int = self._runtime.gpulab_emulate(
+                    library.gpulab_call, library_data, function, *buffers, ctypes.byref(fault)
+                )
+            except KeyboardInterrupt:
+                if fault.kind == b"interrupted":
+                    raise InterruptedAt(fault) from None
+                raise
         return fault if status == _FAULTED else status
 
     @contextlib.contextmanager
@@ -106,9 +122,9 @@ class Machine:
             array.is_const,
         )
         if address is None:
+            reason = self._runtime.gpulab_why_allocation_failed().decode()
             raise KernelError(
-                f"{array.name} has {array.size:,} bytes, and an emulated buffer holds less than "
-                "2 GiB: use a smaller input",
+                f"the emulator cannot copy {array.name}, which has {array.size:,} bytes: {reason}",
                 kind="limit",
             )
         return address

@@ -102,7 +102,8 @@ class _Rewriter:
         self.replacements.update(dict.fromkeys(range(start, stop), ""))
 
     def _refuse(self, index: int, reason: str) -> None:
-        self._prepend(index, f'_Pragma("GCC error \\"{reason}\\"") ')
+        # The space keeps it apart from a name that ends just before it.
+        self._prepend(index, f' _Pragma("GCC error \\"{reason}\\"") ')
 
     def _is_plain_call(self, index: int) -> bool:
         before, after = self._text(index - 1), self._text(index + 1)

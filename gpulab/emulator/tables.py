@@ -52,6 +52,10 @@ class Audit(ctypes.Structure):
     _fields_ = (("product_gain", ctypes.c_float), ("bytes_copied_to_host", c_size_t))
 
 
+class Limits(ctypes.Structure):
+    _fields_ = (("cpu_seconds", ctypes.c_double), ("allocated_bytes", c_size_t))
+
+
 class Site(ctypes.Structure):
     _fields_ = (
         *((name, c_int) for name in ("work", "access", "manner", "frame_count")),

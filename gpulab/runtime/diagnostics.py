@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from gpulab.emulator.tokens import partner, tokenize
+from gpulab.emulator.tokens import tokenize
 from gpulab.emulator.unsupported import explain_undeclared
 from gpulab.errors import CompileError
+from gpulab.runtime import slips
+from gpulab.runtime.slips import hints
 from gpulab.runtime.source import MAIN_FILE, Source
 
 _AFTER_THE_SOURCE = "gpulab_entry_points.h"
@@ -20,6 +22,7 @@ _INCLUDED_FROM = re.compile(r"(In file included| +) from ")
 _UNDECLARED = re.compile(
     r"'(\w+)' (?:was not declared|has not been|does not name|undeclared)"
     r"|(?:undeclared identifier|unknown type name) '(\w+)'"
+    r'|identifier "(\w+)" is undefined'
 )
 _TOOL_ERROR = re.compile(
     r"^(?:ptxas|nvcc|\S*(?:c\+\+|g\+\+|clang|ld))\b.*\b(?:error|fatal)\b.*", re.M
@@ -40,23 +43,50 @@ def compile_error(log: str, source: Source, *, emulated: bool) -> CompileError:
             "This nvcc is too old for the host compiler: install a newer CUDA toolkit, or set CC "
             "to an older gcc; CPU tensors still run on the emulator."
         )
+    errors = _errors(log.splitlines())[:_MOST_ERRORS]
+    if not errors and (slip := slips.refused_by_nvcc(source.text)):
+        return _error_of(slip, source)  # Some get as far as ptxas or the linker.
     if symbol := re.search(r"undefined symbol: (\S+)", log):
         return CompileError(f"{_readable(symbol[1])} is declared but never defined")
-    errors = _errors(log.splitlines())[:_MOST_ERRORS]
     if not errors:
-        words = [line for line in _TOOL_ERROR.findall(log) if " -c " not in line]
-        return CompileError("\n".join(words or log.splitlines()[-10:]))
-    if errors[0].place.startswith(_AFTER_THE_SOURCE):
-        errors = [_unfinished(source, errors[0].words)]
+        of_tools = [line for line in _TOOL_ERROR.findall(log) if " -c " not in line]
+        return CompileError("\n".join(of_tools or log.splitlines()[-10:]))
+    first = errors[0]
+    is_past_the_end = first.place.startswith(_AFTER_THE_SOURCE)
+    if is_past_the_end or first.place.startswith("line "):
+        slip = slips.behind_error(source.text, None if is_past_the_end else first.line, first.words)
+        if slip:
+            return _error_of(slip, source)
+    if is_past_the_end:
+        errors = [_unfinished(source, first.words)]
     lines = []
     for error in errors:
-        lines.append(f"{error.place}: {error.words}")
+        code = source.quote(error.line).partition("|")[2] if error.line else ""
+        advice = hints.advice_on(code, error.words, _unknown_name(error))
+        # The compiler's own guess is as likely to come from the C library.
+        words = error.words.partition("; did you mean")[0] if advice else error.words
+        lines.append(f"{error.place}: {words}")
         if error.line is not None:
             lines.append(source.quote(error.line))
-        name = _UNDECLARED.search(error.words)
-        if emulated and name and (remark := explain_undeclared(name[1] or name[2])):
+        remark = advice or (explain_undeclared(_unknown_name(error)) if emulated else None)
+        if remark and remark not in lines:
             lines.append(remark)
     return CompileError("\n".join(lines), errors[0].line)
+
+
+def refuse_as_nvcc_does(source: Source) -> None:
+    """Raises CompileError for a misuse of `__global__`, which only nvcc would notice."""
+    if slip := slips.refused_by_nvcc(source.text):
+        raise _error_of(slip, source)
+
+
+def _error_of(slip: slips.Slip, source: Source) -> CompileError:
+    return CompileError(f"line {slip.line}: {slip.words}\n{source.quote(slip.line)}", slip.line)
+
+
+def _unknown_name(error: _Error) -> str:
+    match = _UNDECLARED.search(error.words)
+    return match[1] or match[2] or match[3] if match else ""
 
 
 def _errors(log: list[str]) -> list[_Error]:
@@ -77,6 +107,7 @@ def _errors(log: list[str]) -> list[_Error]:
         if own_header := re.fullmatch(r"\d+_(.*)", file):
             place = f"{own_header[1]}, line {number}"
         words = match["words"].replace("gpulab_type_", "").replace("gpulab_cuda::", "")
+        words = re.sub(r" \[-[fW][\w=,+-]+\]$", "", words)  # Such as [-fpermissive].
         errors.setdefault(place, _Error(place, line, words))
     return list(errors.values())
 
@@ -84,14 +115,8 @@ def _errors(log: list[str]) -> list[_Error]:
 def _unfinished(source: Source, words: str) -> _Error:
     """The compiler ran on past the end of the source, and stumbled over what gpulab puts there."""
     tokens = tokenize(source.text)
-    unclosed = [
-        each for i, each in enumerate(tokens) if each.text == "{" and not partner(tokens, i)
-    ]
-    line = source.text.count("\n", 0, (unclosed or tokens)[-1].start) + 1
-    reason = (
-        "a { here or below is never closed" if unclosed else f"the source ends too soon: {words}"
-    )
-    return _Error(f"line {line}", line, reason)
+    line = source.text.count("\n", 0, tokens[-1].start) + 1 if tokens else 1
+    return _Error(f"line {line}", line, f"the source ends too soon: {words}")
 
 
 def _readable(symbol: str) -> str:

@@ -11,12 +11,12 @@ import torch
 
 from gpulab.emulator import recipe
 from gpulab.emulator.findings import Finding, findings_of
-from gpulab.emulator.machine import HostArray, Machine
+from gpulab.emulator.machine import HostArray, InterruptedAt, Machine
 from gpulab.emulator.rewriter import rewrite
 from gpulab.emulator.symbols import Symbols
 from gpulab.emulator.tables import Fault, Level, Tables, frames_of
-from gpulab.errors import CompileError, KernelError
-from gpulab.runtime import toolchain, unloading
+from gpulab.errors import CompileError, Interrupted, KernelError
+from gpulab.runtime import diagnostics, toolchain, unloading
 from gpulab.runtime.build import BuildFailed, Recipe, build, debug_file
 from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
 from gpulab.runtime.output import c_output_discarded
@@ -61,6 +61,7 @@ class _Faulted(Exception):
 
 class EmulatedLibrary(Library):
     def __init__(self, program: Program) -> None:
+        diagnostics.refuse_as_nvcc_does(program.source)
         self._machine = machine()
         source = program.source.transformed(rewrite)
         flags = recipe.kernel_flags(clang=toolchain.host_compiler().is_clang)
@@ -125,6 +126,17 @@ class EmulatedLibrary(Library):
         quote = f"\n{self.program.source.quote(finding.line)}" if finding.line else ""
         return KernelError(f"{finding}{quote}", finding.line, finding.kind)
 
+    def _interruption(self, signature: Signature, fault: Fault) -> Interrupted:
+        (finding,) = findings_of([fault], self._symbols, self._compiled_text)
+        message = f"{signature.name} was interrupted"
+        if finding.thread:
+            message += f" in block {finding.block}, thread {finding.thread}"
+        else:
+            message += " in host code"
+        if finding.line:
+            message += f", on line {finding.line}\n{self.program.source.quote(finding.line)}"
+        return Interrupted(message, finding.line)
+
     def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
         arrays = {
             position: _host_array(signature.parameters[position], argument)
@@ -136,11 +148,11 @@ class EmulatedLibrary(Library):
         with self._machine.on_device(list(arrays.values())) as addresses:
             for position, address in zip(arrays, addresses, strict=True):
                 values[position] = address
-            outcome = self._machine.run(
-                self.handle.gpulab_call,
-                signature.index,
-                *(signature.slots.pack(*values), reply.result, reply.message),
-            )
+            buffers = (signature.slots.pack(*values), reply.result, reply.message)
+            try:
+                outcome = self._machine.run(self.handle, signature.index, *buffers)
+            except InterruptedAt as interrupt:
+                raise self._interruption(signature, interrupt.fault) from None
             if isinstance(outcome, Fault):
                 raise _Faulted(outcome)
             return reply.read(signature, outcome)

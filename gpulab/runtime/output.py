@@ -8,47 +8,109 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-_STDOUT = 1
+_STDOUT, _STDERR = 1, 2
 _MOST_BYTES = 100_000  # A printf in every thread would otherwise freeze the browser.
+_TRIM_SECONDS = 0.05
 _lock = threading.RLock()
+_flush_c = ctypes.CDLL(None).fflush
 
 
 @contextlib.contextmanager
 def c_output_to_python() -> Iterator[None]:
     """A notebook shows `sys.stdout`, while `printf` writes to the process's own descriptor."""
-    flush_c = ctypes.CDLL(None).fflush
-    with _lock, tempfile.TemporaryFile() as captured:
-        flush_c(None)
-        original = os.dup(_STDOUT)
-        os.dup2(captured.fileno(), _STDOUT)
+    with (
+        _lock,
+        tempfile.TemporaryFile(buffering=0) as output,
+        tempfile.TemporaryFile(buffering=0) as errors,
+    ):
         try:
-            yield
+            with (
+                _redirected(_STDOUT, output.fileno()),
+                _redirected(_STDERR, errors.fileno()) as real_stderr,
+                _python_warnings_to(real_stderr),
+                _kept_short([output.fileno(), errors.fileno()]),
+            ):
+                yield
         finally:
-            flush_c(None)
-            os.dup2(original, _STDOUT)
-            os.close(original)
-            excess = captured.seek(0, os.SEEK_END) - _MOST_BYTES
-            captured.seek(0)
-            sys.stdout.write(captured.read(_MOST_BYTES).decode(errors="replace"))
-            if excess > 0:
-                sys.stdout.write(f"\n[{excess:,} more bytes of output are not shown]\n")
+            if text := _text_in(output.fileno()):
+                sys.stdout.write(text)
+            if text := _text_in(errors.fileno()):
+                sys.stderr.write(text)
 
 
 @contextlib.contextmanager
 def c_output_discarded() -> Iterator[None]:
-    flush_c = ctypes.CDLL(None).fflush
-    with _lock, Path(os.devnull).open("wb") as nowhere:
-        flush_c(None)
-        originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-        for descriptor in originals:
-            os.dup2(nowhere.fileno(), descriptor)
-        try:
-            yield
-        finally:
-            flush_c(None)
-            for descriptor, original in originals.items():
-                os.dup2(original, descriptor)
-                os.close(original)
+    with (
+        _lock,
+        Path(os.devnull).open("wb") as nowhere,
+        _redirected(_STDOUT, nowhere.fileno()),
+        _redirected(_STDERR, nowhere.fileno()),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _redirected(descriptor: int, target: int) -> Iterator[int]:
+    """Points a descriptor at another file, and yields a copy of the original."""
+    _flush_c(None)
+    original = os.dup(descriptor)
+    try:
+        os.dup2(target, descriptor)
+        yield original
+    finally:
+        _flush_c(None)
+        os.dup2(original, descriptor)
+        os.close(original)
+
+
+@contextlib.contextmanager
+def _python_warnings_to(descriptor: int) -> Iterator[None]:
+    """In a terminal Python shares C's descriptor, and "still running" must not wait for the end."""
+    if sys.stderr is not sys.__stderr__:
+        yield
+        return
+    with (
+        os.fdopen(descriptor, "w", buffering=1, errors="replace", closefd=False) as stream,
+        contextlib.redirect_stderr(stream),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _kept_short(files: Sequence[int]) -> Iterator[None]:
+    """Keeps dropping what will not be shown, so that an endless printf cannot fill the disk.
+
+    The offset runs on over the hole. So it still counts the bytes, and the grader's limit on the
+    size of a file still stops a flood.
+    """
+    done = threading.Event()
+
+    def trim() -> None:
+        while not done.wait(_TRIM_SECONDS):
+            for file in files:
+                if _bytes_written(file) > _MOST_BYTES:
+                    os.ftruncate(file, _MOST_BYTES)
+
+    thread = threading.Thread(target=trim, name="gpulab output", daemon=True)
+    try:
+        thread.start()
+        yield
+    finally:
+        done.set()
+        if thread.is_alive():
+            thread.join()
+
+
+def _bytes_written(file: int) -> int:
+    return os.lseek(file, 0, os.SEEK_CUR)
+
+
+def _text_in(file: int) -> str:
+    written = _bytes_written(file)
+    text = os.pread(file, min(written, _MOST_BYTES), 0).decode(errors="replace")
+    if written > _MOST_BYTES:
+        text += f"\n[{written - _MOST_BYTES:,} more bytes of output are not shown]\n"
+    return text

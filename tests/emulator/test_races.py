@@ -110,3 +110,11 @@ def test_races_are_found_exactly_where_the_definition_has_them(steps):
             row[:, 0] = action
     report = gpulab.trace(gpulab.compile(SCRIPTED), script, len(steps), torch.zeros(2))
     assert {each.kind for each in report.findings} == ({"race"} if has_race(steps) else set())
+
+
+def test_an_overrun_comes_before_the_race_that_it_causes():
+    module = gpulab.compile("""
+        __global__ void kernel(float* y, int width) { y[blockIdx.x * width + threadIdx.x] = 1; }
+        void run(float* y) { kernel<<<4, 32>>>(y, 30); }""")
+    findings = gpulab.trace(module.run, torch.zeros(4, 30)).findings
+    assert [finding.kind for finding in findings] == ["out-of-bounds", "race"]

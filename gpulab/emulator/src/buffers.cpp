@@ -103,15 +103,19 @@ void* library_of(const void* address) {
 
 void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset,
                const void* contents) {
-  if (bytes >= cudaDeviceProp().totalGlobalMem) return nullptr;
+  if (!fits_a_buffer(bytes)) return nullptr;
   const size_t usable = (offset + bytes) / granule * granule + granule;
   const size_t margin = 2 * usable + (space == Space::shared ? 16 : 1024) * granule;
   const size_t total = margin + usable + margin;
   void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
+  if (mapping == MAP_FAILED) {
+    note_refused_mapping(total, true);
+    return nullptr;
+  }
   char* begin = static_cast<char*>(mapping) + margin;
   if (mprotect(begin, usable, PROT_READ | PROT_WRITE) != 0) {
     munmap(mapping, total);
+    note_refused_mapping(usable, false);
     return nullptr;
   }
 #ifdef MADV_HUGEPAGE
@@ -141,7 +145,8 @@ bool is_device_memory(const void* address) { return buffer_near(address) != null
 
 void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size_t row_length) {
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
-  if (!address) fault("limit", "no memory is left for the shared array %s", name);
+  if (!address)
+    fault("limit", "cannot allocate the shared array %s: %s", name, why_allocation_failed());
   buffer_near(address)->row_length = row_length;
   buffer_near(address)->library = library_of(name);
   return address;
@@ -149,6 +154,7 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size
 
 void forget_library(const void* inside) {
   void* const library = library_of(inside);
+  release_allocations_of(library);
   for (auto each = buffers.begin(); each != buffers.end();) {
     const Buffer& buffer = each++->second;
     if (buffer.library == library) release(reinterpret_cast<void*>(buffer.contents.begin));
@@ -223,6 +229,7 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Mann
                       uintptr_t(address) - page + bytes + smallest_page);
     known_ranges.push_back({static_pages.emplace_back(pages)});
   } else {
+    blame_failed_allocation();
     fault("out-of-bounds",
           "%s an address in no device buffer: the index is far out of range, or the pointer is "
           "null, freed or to host memory",

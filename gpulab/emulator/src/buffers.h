@@ -26,9 +26,12 @@ void enter(Buffer& buffer);  // A block is about to touch it for the first time.
 void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner);
 }  // namespace trace
 
-// The buffer starts `offset` bytes after a 256-byte boundary. Returns null when memory runs out.
+// The buffer starts `offset` bytes after a 256-byte boundary. If it fails, this returns null and
+// `why_allocation_failed` tells the reason.
 void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes, size_t offset,
                const void* contents = nullptr);
+bool fits_a_buffer(size_t bytes);
+void release_allocations_of(void* library);  // What it got from cudaMalloc.
 bool release(void* address);
 bool is_device_memory(const void* address);
 void* library_of(const void* address);  // Where it is loaded, or null if the address is in none.

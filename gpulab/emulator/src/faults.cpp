@@ -1,10 +1,13 @@
 // Runs one call so that nothing in it can take the process down: a fault, a crash or an interrupt
 // jumps back here, and the next call starts clean.
+#include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/time.h>
+#include <ucontext.h>
 
 #include <iterator>
 
@@ -15,7 +18,11 @@ namespace {
 
 constexpr int handled_signals[] = {SIGINT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
 struct sigaction previous_actions[NSIG];
-volatile sig_atomic_t interrupted, unwinding;
+volatile sig_atomic_t unwinding;
+volatile sig_atomic_t was_told_to_stop;  // At the last tick.
+
+constexpr int tick_signal = SIGPROF;
+constexpr itimerval tick_period = {{0, 20'000}, {0, 20'000}};
 
 char handler_memory[256 * 1024];  // The faulting stack may be full.
 const Range handler_stack(handler_memory, sizeof(handler_memory));
@@ -24,12 +31,60 @@ sigjmp_buf way_out;
 pthread_t calling_thread;
 Fault* outcome;
 
-void on_signal(int number, siginfo_t* details, void*) {
+Range kernel_code;
+char* signalled_instruction;  // Set if a signal in the kernel's own code is ending the call.
+
+char* program_counter(void* context) {
+  [[maybe_unused]] const auto& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
+#if defined(__APPLE__) && defined(__aarch64__)
+  return reinterpret_cast<char*>(machine->__ss.__pc);
+#elif defined(__APPLE__)
+  return reinterpret_cast<char*>(machine->__ss.__rip);
+#elif defined(__aarch64__)
+  return reinterpret_cast<char*>(machine.pc);
+#elif defined(__x86_64__)
+  return reinterpret_cast<char*>(machine.gregs[REG_RIP]);
+#else
+  return nullptr;
+#endif
+}
+
+bool is_calling_thread() { return pthread_equal(pthread_self(), calling_thread); }
+
+// Code that is told to stop does so at its next step. If it has taken none by the next tick, it is
+// stopped from here, but never inside the C library or this runtime, which may be holding a lock.
+void on_tick_signal(int, siginfo_t*, void* context) {
+  if (side == Side::idle) return;
+  const int saved_errno = errno;
+  if (!is_calling_thread()) {
+    pthread_kill(calling_thread, tick_signal);
+  } else if (was_told_to_stop && kernel_code.holds(program_counter(context), 1)) {
+    signalled_instruction = program_counter(context);
+    stop_if_told();
+    signalled_instruction = nullptr;  // The overdue block ended just in time.
+    was_told_to_stop = false;
+  } else {
+    on_tick();
+    was_told_to_stop = is_told_to_stop();
+  }
+  errno = saved_errno;
+}
+
+void on_signal(int number, siginfo_t* details, void* context) {
   if (number == SIGINT) {
-    interrupted = true;
-  } else if (!pthread_equal(pthread_self(), calling_thread)) {
+    is_interrupted = true;
+    end_turn_in(1);
+    if (!is_calling_thread()) pthread_kill(calling_thread, tick_signal);  // It may be asleep.
+    return;
+  }
+  if (!is_calling_thread()) {
     sigaction(number, &previous_actions[number], nullptr);  // Not ours: let it happen again.
-  } else if (unwinding) {
+    return;
+  }
+  if (kernel_code.holds(program_counter(context), 1)) {
+    signalled_instruction = program_counter(context);
+  }
+  if (unwinding) {
     outcome->say("has overwritten its own stack: look for an overrun of a local array");
     if (trace::is_on()) trace::survive(*outcome);
     siglongjmp(way_out, 1);
@@ -39,6 +94,7 @@ void on_signal(int number, siginfo_t* details, void*) {
           "needs more than %zu KB of stack: the recursion is too deep, or a local array too large",
           stack_bytes / 1024);
   } else {
+    blame_failed_allocation();
     fault("crash", "crashed with signal %d: look for a bad pointer or a missing return", number);
   }
 }
@@ -52,6 +108,9 @@ int walk_fiber(void** frames, int most) {
     frames[count++] = frame[1];
     frame = static_cast<void**>(frame[0]);
   }
+  // A thread that is only starting has no line of its own yet. The launch's is two frames up.
+  frame = static_cast<void**>(*static_cast<void**>(launch_frame));
+  if (count < most) frames[count++] = frame[1];
   return count;
 }
 
@@ -66,16 +125,26 @@ class SignalHandlers {
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     for (int number : handled_signals) sigaction(number, &action, &previous_actions[number]);
+    action.sa_sigaction = on_tick_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    sigaction(tick_signal, &action, &previous_actions[tick_signal]);
+    setitimer(ITIMER_PROF, &tick_period, &previous_timer_);
   }
 
   ~SignalHandlers() {
+    setitimer(ITIMER_PROF, &previous_timer_, nullptr);
+    // A tick may still be on its way to another thread, and by default it would end the process.
+    if (previous_actions[tick_signal].sa_handler != SIG_DFL) {
+      sigaction(tick_signal, &previous_actions[tick_signal], nullptr);
+    }
     for (int number : handled_signals) sigaction(number, &previous_actions[number], nullptr);
     sigaltstack(&previous_stack_, nullptr);
-    if (interrupted) raise(SIGINT);  // Now Python hears of it.
+    if (is_interrupted) raise(SIGINT);  // Now Python hears of it.
   }
 
  private:
   stack_t previous_stack_;
+  itimerval previous_timer_;
 };
 
 }  // namespace
@@ -96,11 +165,15 @@ void Fault::name_place(const char* name, Space where, long element) {
 Fault fault_here(const char* kind) {
   Fault fault;
   snprintf(fault.kind, sizeof(fault.kind), "%s", kind);
-  Actor& actor = fault.actors[0] = {side == Side::device, blockIdx, threadIdx};
+  const bool is_thread = side == Side::device && current_stack.bytes;
+  Actor& actor = fault.actors[0] = {is_thread, blockIdx, threadIdx};
   *outcome = fault;  // In case the stack is too damaged for a backtrace.
   unwinding = true;
-  actor.frame_count =
-      (side == Side::device ? walk_fiber : backtrace)(actor.frames, std::size(actor.frames));
+  // Frames are return addresses, which are looked up one byte earlier.
+  if (signalled_instruction) actor.frames[actor.frame_count++] = signalled_instruction + 1;
+  const auto walk = is_thread ? walk_fiber : backtrace;
+  actor.frame_count +=
+      walk(actor.frames + actor.frame_count, std::size(actor.frames) - actor.frame_count);
   unwinding = false;
   return fault;
 }
@@ -125,34 +198,39 @@ void refuse_missing_braces() {
   fault("unsupported", "makes a vector of one number: write each vector in its own braces");
 }
 
-void stop_if_interrupted() {
-  if (interrupted) fault("interrupted", "was interrupted");
-}
-
 using EntryPoint = int (*)(int function, const void* arguments, void* result, char* message);
 constexpr int faulted = -1;
 
 // Returns the entry point's status, or `faulted` with the details in `fault` or in the trace.
-GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, int function, const void* arguments,
-                                 void* result, char* message, Fault* fault) {
+// `library_data` is any variable of the entry point's library, all of whose code lies below it.
+GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, const char* library_data, int function,
+                                 const void* arguments, void* result, char* message, Fault* fault) {
   // Its first call allocates, which a signal handler must not.
   backtrace(fault->actors[0].frames, 1);
   outcome = fault;
   calling_thread = pthread_self();
-  interrupted = unwinding = false;
+  running_library = library_of(library_data);
+  kernel_code = Range(running_library, library_data - static_cast<char*>(running_library));
+  signalled_instruction = nullptr;
+  unwinding = was_told_to_stop = false;
+  events_in_call = 0;
+  start_watching();
+  begin_allocations();
   last_error = cudaSuccess;
   const SignalHandlers handlers;
   if (sigsetjmp(way_out, true)) {
     side = Side::idle;
     abandon_grid();
+    release_runaway_allocations();
     return faulted;
   }
 
+  begin_stretch();
   side = Side::host;
-  reset_step_budget();
   const int status = entry_point(function, arguments, result, message);
   side = Side::idle;
   if (last_error == cudaSuccess) return trace::has_faulted ? faulted : status;
+  release_runaway_allocations();
   *fault = last_error_cause;
   if (trace::is_on()) trace::survive(*fault);
   return faulted;

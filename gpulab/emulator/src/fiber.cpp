@@ -29,7 +29,8 @@ Fiber* create_fiber(void (*body)()) {
                        MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
   char* stack = static_cast<char*>(mapping) + guard_bytes;
   if (mapping == MAP_FAILED || mprotect(stack, stack_bytes, PROT_READ | PROT_WRITE) != 0) {
-    fault("limit", "no memory is left for a thread's stack");
+    note_refused_mapping(guard_bytes + stack_bytes, mapping == MAP_FAILED);
+    fault("limit", "cannot allocate a thread's stack: %s", why_allocation_failed());
   }
   birth.fiber = new Fiber{{}, {stack, stack_bytes}};
   birth.body = body;

@@ -16,12 +16,7 @@ struct CUevent_st {
 namespace gpulab::emulator {
 namespace {
 
-cudaError_t allocate_for_user(Space space, void** pointer, size_t bytes) {
-  *pointer = allocate(space, "a buffer from cudaMalloc", bytes, 1, 0);
-  if (*pointer || is_rehearsal) return cudaSuccess;
-  return set_error(cudaErrorMemoryAllocation,
-                   "cannot allocate %zu bytes; an emulated buffer holds less than 2 GiB", bytes);
-}
+constexpr long most_events_in_a_call = 1 << 20;
 
 cudaError_t copy(void* to, const void* from, size_t bytes) {
   if (is_rehearsal) return cudaSuccess;
@@ -34,6 +29,8 @@ cudaError_t copy(void* to, const void* from, size_t bytes) {
 }  // namespace
 
 cudaError_t set_error(cudaError_t error, const char* format, ...) {
+  // A copy to the null pointer that a failed cudaMalloc left must not hide that failure.
+  if (last_error == cudaErrorMemoryAllocation && error == cudaErrorInvalidValue) return error;
   last_error_cause =
       fault_here(error == cudaErrorInvalidConfiguration ? "invalid-launch" : "cuda-error");
   va_list arguments;
@@ -41,6 +38,10 @@ cudaError_t set_error(cudaError_t error, const char* format, ...) {
   vsnprintf(last_error_cause.message, sizeof(last_error_cause.message), format, arguments);
   va_end(arguments);
   return last_error = error;
+}
+
+void blame_failed_allocation() {
+  if (last_error == cudaErrorMemoryAllocation) throw_fault(last_error_cause);
 }
 
 cudaError_t copy_symbol(void* to, const void* from, size_t bytes, size_t offset,
@@ -96,19 +97,6 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   return cudaSetDevice(device);
 }
 
-cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  return allocate_for_user(Space::global, pointer, bytes);
-}
-
-cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
-  return allocate_for_user(Space::managed, pointer, bytes);
-}
-
-cudaError_t cudaFree(void* pointer) {
-  if (!pointer || release(pointer)) return cudaSuccess;
-  return set_error(cudaErrorInvalidValue, "cudaFree got a pointer that cudaMalloc did not give");
-}
-
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   if (is_rehearsal) return cudaSuccess;
   const bool to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
@@ -132,6 +120,10 @@ cudaError_t cudaMemset(void* to, int value, size_t bytes) {
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned) {
+  if (++events_in_call > most_events_in_a_call) {
+    fault("endless-loop", "host code has made %ld events and destroyed none: a loop never ends",
+          most_events_in_a_call);
+  }
   *event = new CUevent_st;
   return cudaSuccess;
 }
@@ -151,6 +143,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  --events_in_call;
   delete event;
   return cudaSuccess;
 }

@@ -11,7 +11,8 @@ struct Budget {
   int steps_in_a_turn, most_turns;
 };
 Budget budget() { return trace::is_on() ? Budget{4'000, 25'000} : Budget{100'000, 5'000}; }
-int steps_left = 1, turns_taken = 0;
+volatile sig_atomic_t steps_left = 1;
+int turns_taken = 0;
 
 bool is_logging() { return trace::level == trace::Level::counters && side == Side::device; }
 
@@ -19,8 +20,8 @@ void end_turn() {
   const auto [steps, most_turns] = budget();
   steps_left = steps;
   if (side == Side::idle) return;
-  stop_if_interrupted();
-  if (++turns_taken > most_turns) {
+  stop_if_told();
+  if (++turns_taken > most_turns / trace::impatience()) {
     fault("endless-loop",
           "is still running after %d million steps: a loop never ends, or the input is too large "
           "for the emulator",
@@ -58,10 +59,13 @@ struct IndexOutOfBounds {
 }  // namespace
 
 void reset_step_budget() {
-  stop_if_interrupted();
   steps_left = budget().steps_in_a_turn;
   turns_taken = 0;
+  if (is_interrupted) end_turn_in(1);
 }
+
+// A step has a line, which the gaps between blocks lack.
+void end_turn_in(int steps) { steps_left = steps; }
 
 void ignore_last_branch() {
   if (is_logging()) trace::ignore_branch_to_caller();
@@ -69,7 +73,9 @@ void ignore_last_branch() {
 
 GPULAB_EXPORT void __sanitizer_cov_trace_pc() {
   if (is_logging()) trace::log_step(__builtin_return_address(0), __builtin_frame_address(0));
-  if (--steps_left == 0) end_turn();
+  const int left = steps_left - 1;
+  steps_left = left;
+  if (left == 0) end_turn();
 }
 
 #define GPULAB_CALLBACKS(prefix, bytes, check)                                                  \

@@ -4,6 +4,7 @@
 #define GPULAB_BUILT_IN  // The runtime is what writes threadIdx.
 
 #include <setjmp.h>
+#include <signal.h>
 
 #include "gpulab/host_api.h"
 #include "gpulab/services.h"
@@ -64,7 +65,21 @@ struct Fault {
 };
 Fault fault_here(const char* kind);
 [[noreturn]] void throw_fault(const Fault& fault);
-void stop_if_interrupted();
+inline void* running_library;  // Where the library of the present call is loaded.
+
+// watchdog.cpp. ../tables.py mirrors this structure, so that tests can lower the limits.
+struct Limits {
+  double cpu_seconds = 6;
+  size_t allocated_bytes = size_t{4} << 30;  // By cudaMalloc, in all.
+};
+inline Limits limits;
+inline volatile sig_atomic_t is_interrupted;
+void start_watching();
+void begin_stretch();
+void on_tick();
+bool is_told_to_stop();
+void stop_if_told();
+void watch_launch();
 
 // host_api.cpp
 // For the grader. ../tables.py mirrors it.
@@ -76,6 +91,15 @@ inline Audit audit;
 
 inline cudaError_t last_error = cudaSuccess;
 inline Fault last_error_cause;
+inline long events_in_call;
+// For a bad pointer. It is no news after a cudaMalloc that failed, so that is reported instead.
+void blame_failed_allocation();
+
+// allocations.cpp
+void begin_allocations();
+void release_runaway_allocations();
+void note_refused_mapping(size_t bytes, bool is_reservation);
+const char* why_allocation_failed();
 
 // rehearsal.cpp
 inline bool is_rehearsal = false;
@@ -96,6 +120,7 @@ void switch_fiber(Fiber& from, Fiber& to);
 void destroy_fiber(Fiber* fiber);
 
 // scheduler.cpp
+inline void* launch_frame;  // Of `run_grid`, on the host's stack.
 // Runs once all lanes of `lanes` have arrived. offers[lane] is what that lane passed in.
 using Exchange = void (*)(void* const offers[warpSize], unsigned lanes);
 void meet_warp(unsigned mask, Exchange exchange, void* offer);
@@ -108,6 +133,7 @@ void abandon_grid();
 // instrumentation.cpp
 inline bool inside_atomic = false;
 void reset_step_budget();
+void end_turn_in(int steps);
 
 constexpr unsigned whole_warp = 0xffffffff;
 inline void require_whole_warp(unsigned lanes) {

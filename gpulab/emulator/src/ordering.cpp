@@ -29,9 +29,7 @@ std::vector<std::array<unsigned, warpSize>> lane_times;
 std::unordered_map<unsigned, unsigned> published;
 
 unsigned tick() {
-  if (now == latest_time) {
-    fault("endless-loop", "has synchronised %u times in one block, and is still running", now);
-  }
+  require_clock_left();
   return ++now;
 }
 
@@ -52,6 +50,11 @@ bool was_signalled(unsigned thread, unsigned time) {
 }
 
 }  // namespace
+
+void require_clock_left() {
+  if (now < latest_time - 1) return;
+  fault("endless-loop", "has synchronised %u times in one block, and is still running", now);
+}
 
 void reset_clocks() {
   if (block_number == 0) published.clear();
@@ -97,7 +100,7 @@ bool has_fenced() { return !clocks[acting_thread].fences.empty(); }
 void receive_signal() { clocks[acting_thread].received = now; }
 
 void order_block() {
-  barrier_time = tick();
+  barrier_time = ++now;  // No thread runs here. The first to go on checks the clock, with its line.
   unsigned received = 0;
   for (const Clock& clock : clocks) received = std::max(received, clock.received);
   for (Clock& clock : clocks) clock.received = received;

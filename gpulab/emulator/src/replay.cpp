@@ -141,6 +141,7 @@ void replay_warp(unsigned warp) {
   bool is_starved = std::any_of(lanes, lanes + count,
                                 [](const Log& log) { return log.next == log.events.size(); });
   while (!is_starved) {
+    stop_if_told();  // A turn's worth of long memcpys can take minutes to replay.
     const Group group = next_group(lanes, all);
     if (group.key == returned) break;
     const size_t run = group.lanes == all ? common_run(lanes, all) : 1;

@@ -117,6 +117,8 @@ void resume(Thread* thread) {
   if (!thread->fiber) {
     if (free_fibers.empty()) {
       free_fibers.push_back(all_fibers.emplace_back(create_fiber(run_threads_for_ever)));
+      // Signals tend to arrive during those system calls. Let the thread reach its loop first.
+      if (is_told_to_stop()) end_turn_in(1000);
     }
     thread->fiber = free_fibers.back();
     free_fibers.pop_back();
@@ -161,7 +163,7 @@ void release_barrier(const Thread& first) {
 void run_block() {
   if (trace::is_on()) trace::begin_block();
   begin_block_memory(*launch);
-  reset_step_budget();
+  begin_stretch();
   true_predicates = 0;
   std::fill(warps.begin(), warps.end(), Warp{});
   for (Thread& thread : threads) {
@@ -189,20 +191,19 @@ void run_block() {
 
 double volume(dim3 size) { return double(size.x) * size.y * size.z; }
 
-bool within(dim3 size, const int (&limits)[3]) {
-  return size.x <= unsigned(limits[0]) && size.y <= unsigned(limits[1]) &&
-         size.z <= unsigned(limits[2]);
+bool within(dim3 size, const int (&most)[3]) {
+  return size.x <= unsigned(most[0]) && size.y <= unsigned(most[1]) && size.z <= unsigned(most[2]);
 }
 
 cudaError_t validate(const Launch& launch) {
-  const cudaDeviceProp limits;
+  const cudaDeviceProp device;
   const dim3 grid = launch.grid, block = launch.block;
   const char* rule = nullptr;
   if (volume(grid) == 0 || volume(block) == 0) {
     rule = "no dimension may be zero";
-  } else if (volume(block) > limits.maxThreadsPerBlock || !within(block, limits.maxThreadsDim)) {
+  } else if (volume(block) > device.maxThreadsPerBlock || !within(block, device.maxThreadsDim)) {
     rule = "a block has at most 1024 threads, and at most 64 along z";
-  } else if (!within(grid, limits.maxGridSize)) {
+  } else if (!within(grid, device.maxGridSize)) {
     rule = "a grid has at most 65535 blocks along y and z, and 2147483647 along x";
   }
   if (rule) {
@@ -235,6 +236,7 @@ void trace_barrier() {
     }
     return;
   }
+  trace::require_clock_left();
   barrier_witness = here;
   ++trace::sites[here.site].requests;
   size_t arrived = 0;
@@ -265,7 +267,9 @@ void run_grid(const Launch& new_launch) {
           most_threads_in_a_launch, thread_count);
   }
 
+  watch_launch();
   launch = &new_launch;
+  launch_frame = __builtin_frame_address(0);
   gridDim = launch->grid;
   blockDim = launch->block;
   threads.assign(volume(blockDim), Thread{});
@@ -285,7 +289,7 @@ void run_grid(const Launch& new_launch) {
     }
   }
   side = Side::host;
-  reset_step_budget();
+  begin_stretch();
 }
 
 void abandon_thread() { _longjmp(current->fiber->next_thread, 1); }

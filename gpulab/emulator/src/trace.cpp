@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t most_sites = 1 << 16;
 constexpr size_t most_touches_in_a_launch = 1 << 20, most_touches = 1 << 22;
+constexpr size_t most_launches = 4096;
 constexpr int most_lost_threads = 1000;
 
 struct RecentSite {
@@ -30,9 +31,10 @@ std::map<std::tuple<std::string_view, unsigned, unsigned>, size_t> finding_numbe
 std::vector<Fault> findings;
 std::vector<Request> requests;
 std::vector<Touch> kept_touches;
-size_t touches_before_launch;
+size_t touches_before_launch, findings_before_launch;
 unsigned launch_serial;  // Never reset, so that no buffer looks registered from an earlier trace.
 int lost_threads;
+bool block_has_lost_threads;
 
 inline uint64_t hash_of(Work work, Access access, Manner manner, void* const* frames, int count) {
   uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
@@ -102,6 +104,12 @@ void release_memory(Tables&... tables) {
 
 void begin_launch(const Launch& launch) {
   ++launch_serial;
+  // Beyond the limit, a launch is kept only while it is the latest, or if a finding points to it.
+  if (launches.size() > most_launches && findings.size() == findings_before_launch) {
+    traced_buffers.resize(launches.back().first_buffer);
+    launches.pop_back();
+  }
+  findings_before_launch = findings.size();
   launches.push_back({launch.grid, launch.block, unsigned(traced_buffers.size())});
   block_size = launch.block.x * launch.block.y * launch.block.z;
   block_number = 0;
@@ -111,7 +119,7 @@ void begin_launch(const Launch& launch) {
 }
 
 void begin_block() {
-  block_is_damaged = false;
+  block_is_damaged = block_has_lost_threads = false;
   reset_clocks();
   if (level == Level::counters) reset_logs();
 }
@@ -170,8 +178,8 @@ void record(const Buffer& buffer, const void* address, size_t bytes, Access acce
 }
 
 void keep_request(Request request, const Touch touches[warpSize]) {
-  if (kept_touches.size() >=
-      std::min(most_touches, touches_before_launch + most_touches_in_a_launch)) {
+  const size_t room = std::min(most_touches, touches_before_launch + most_touches_in_a_launch);
+  if (kept_touches.size() >= room || launches.size() > most_launches) {
     launches.back().is_cut_short = true;
     return;
   }
@@ -205,21 +213,25 @@ Fault* note(const char* kind, Witness first, Witness second) {
 
 bool survive(const Fault& fault) {
   const std::string_view kind = fault.kind;
-  const bool is_echo = side == Side::device && block_is_damaged && lost_threads &&
+  const bool is_echo = side == Side::device && block_has_lost_threads &&
                        (kind == "missing-lanes" || kind == "endless-loop");
   if (is_echo) return false;
   findings.emplace_back(fault).launch = launches.size() - 1;
   block_is_damaged = has_faulted = true;
   const bool concerns_one_thread = kind == "out-of-bounds" || kind == "misaligned" ||
                                    kind == "division-by-zero" || kind == "assertion";
-  return side == Side::device && concerns_one_thread && ++lost_threads < most_lost_threads;
+  if (side != Side::device || !concerns_one_thread) return false;
+  block_has_lost_threads = true;
+  return ++lost_threads < most_lost_threads;
 }
+
+int impatience() { return side == Side::device && block_has_lost_threads ? 20 : 1; }
 
 // Sets how much the following calls record, and drops what earlier ones did.
 GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
   level = new_level;
   lost_threads = 0;
-  has_faulted = false;
+  has_faulted = block_has_lost_threads = false;
   block_size = 0;
   reset_shadows();
   reset_logs();

@@ -79,10 +79,14 @@ Witness witness_here(unsigned site);
 Fault* note(const char* kind, Witness first, Witness second = {});
 // Keeps a fault that ends a thread or the call. Returns whether the other threads should go on.
 bool survive(const Fault& fault);
+// What the limits on a block are divided by. Threads that spin for one which a fault has ended
+// would wait in vain, in every case of a check.
+int impatience();
 inline bool has_faulted;  // A plain call would have been stopped by now.
 
 // ordering.cpp
 void reset_clocks();
+void require_clock_left();
 void order_block();
 void order_lanes(unsigned lanes, unsigned alive);
 void order_fence(bool whole_device);
