@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
@@ -86,6 +87,11 @@ void hand_to_block(const Buffer& shared) {
     fault("invalid-launch", "the block uses %zu bytes of shared memory, and the limit is %zu",
           shared_bytes_in_use, shared_bytes_allowed);
   }
+}
+
+bool is_admitted(const Buffer& buffer) {
+  return std::any_of(known_ranges.begin(), known_ranges.end(),
+                     [&](const KnownRange& range) { return range.traced == &buffer; });
 }
 
 void admit(Buffer& buffer) {
@@ -219,7 +225,10 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Mann
     if (buffer) check_bounds(*buffer, address, bytes, access);
   } else if (buffer) {
     const bool is_overrun = !buffer->contents.holds(address, bytes);
-    if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) return;
+    if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {
+      if (!is_admitted(*buffer)) admit(*buffer);
+      return trace::record_overrun(*buffer, address, bytes, access, manner);
+    }
     check_bounds(*buffer, address, bytes, access);
     admit(*buffer);
     check_access(address, bytes, access, manner);

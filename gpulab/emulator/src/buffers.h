@@ -24,6 +24,8 @@ struct Buffer {
 namespace trace {
 void enter(Buffer& buffer);  // A block is about to touch it for the first time.
 void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner);
+void record_overrun(const Buffer& buffer, const void* address, size_t bytes, Access access,
+                    Manner manner);
 }  // namespace trace
 
 // The buffer starts `offset` bytes after a 256-byte boundary. If it fails, this returns null and

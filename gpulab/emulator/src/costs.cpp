@@ -84,7 +84,7 @@ void charge(unsigned site_number, unsigned warp, unsigned lanes, const Touch tou
     const TracedBuffer& buffer = traced_buffer(touches[lane].buffer);
     // A __device__ variable lies wherever the host's linker put it, and counts as aligned.
     const uintptr_t begin = buffer.space == Space::variable ? buffer.begin << 8 : buffer.begin;
-    starts[lane] = begin + touches[lane].offset;
+    starts[lane] = begin + int32_t(touches[lane].offset);  // Negative before the buffer.
     low_bits |= starts[lane] | touches[lane].bytes;
     longest = std::max<unsigned>(longest, touches[lane].bytes);
   });

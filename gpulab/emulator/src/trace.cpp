@@ -177,6 +177,16 @@ void record(const Buffer& buffer, const void* address, size_t bytes, Access acce
   }
 }
 
+// A lane that overruns still takes part in its warp's request, so it is counted and drawn.
+void record_overrun(const Buffer& buffer, const void* address, size_t bytes, Access access,
+                    Manner manner) {
+  if (level != Level::counters || bytes > UINT16_MAX) return;
+  const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
+  const Touch touch{uint32_t(uintptr_t(address) - buffer.contents.begin),
+                    uint16_t(buffer.number_in_launch), uint16_t(bytes)};
+  log_access(touch, site_above(__builtin_frame_address(0), work, access, manner));
+}
+
 void keep_request(Request request, const Touch touches[warpSize]) {
   const size_t room = std::min(most_touches, touches_before_launch + most_touches_in_a_launch);
   if (kept_touches.size() >= room || launches.size() > most_launches) {
