@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - cloudpickle
   - cxx-compiler
   - filelock
   - hatchling
@@ -12,6 +13,7 @@ dependencies:
   - ipywidgets>=8
   - jupyterlab>=4
   - matplotlib-base>=3.8
+  - msgspec>=0.19
   - nbclient
   - nbgrader>=0.9.5
   - nbval>=0.11

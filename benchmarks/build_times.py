@@ -16,7 +16,7 @@ import torch
 from tabulate import tabulate
 
 import gpulab
-from gpulab.lessons.rungs import RUNGS
+from gpulab.course.rungs import RUNGS
 
 
 def compile_each() -> tuple[str, list[float]]:

@@ -13,8 +13,8 @@ from tabulate import tabulate
 from tqdm.auto import trange
 
 import gpulab
+from gpulab.course.rungs import RUNGS
 from gpulab.lessons import workloads
-from gpulab.lessons.rungs import RUNGS
 
 EDITS, EVERY = 200, 40
 

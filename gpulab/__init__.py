@@ -13,18 +13,20 @@ from gpulab.errors import CompileError, KernelError
 
 if TYPE_CHECKING:
     from gpulab import ops
+    from gpulab.checking.check import check
+    from gpulab.checking.trace import trace
     from gpulab.measure.bench import bench
-    from gpulab.measure.check import check
     from gpulab.measure.resources import resources
-    from gpulab.measure.trace import trace
     from gpulab.notebook.diff import diff
-    from gpulab.notebook.explore import explore
     from gpulab.notebook.magic import load_ipython_extension
+    from gpulab.notebook.plots.explore import explore
+    from gpulab.problems.problem import Problem
     from gpulab.runtime.module import compile, default_device
 
 __all__ = [
     "CompileError",
     "KernelError",
+    "Problem",
     "bench",
     "check",
     "compile",
@@ -38,15 +40,16 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Problem": "problems.problem",
     "bench": "measure.bench",
-    "check": "measure.check",
+    "check": "checking.check",
     "compile": "runtime.module",
     "default_device": "runtime.module",
     "diff": "notebook.diff",
-    "explore": "notebook.explore",
+    "explore": "notebook.plots.explore",
     "load_ipython_extension": "notebook.magic",
     "resources": "measure.resources",
-    "trace": "measure.trace",
+    "trace": "checking.trace",
 }
 
 

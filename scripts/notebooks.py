@@ -16,7 +16,7 @@ from nbclient import NotebookClient
 
 from gpulab.classroom.assignment import STUDENT_VERSIONS
 from gpulab.classroom.nbgrader_steps import student_version
-from gpulab.lessons.rungs import RUNGS
+from gpulab.course.rungs import RUNGS
 from gpulab.notebook.sliding import CAPTION_CLASS, WIDGET_VIEW
 
 FOLDER = Path(__file__).parent.parent / "notebooks"

@@ -11,8 +11,9 @@ import torch
 import torch.nn.functional as F
 from tqdm.auto import tqdm
 
-from gpulab.lessons import fashion, network
-from gpulab.lessons.folders import DATA
+from gpulab.course import network
+from gpulab.folders import DATA
+from gpulab.problems import fashion
 
 SEED, EPOCHS, BATCH, PEAK_RATE = 0, 5, 100, 5e-3
 

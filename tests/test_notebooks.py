@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from gpulab.lessons.rungs import RUNGS
+from gpulab.course.rungs import RUNGS
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 PATHS = sorted(FOLDER.glob("[0-9]*.ipynb"))
@@ -16,7 +16,7 @@ each_notebook = pytest.mark.parametrize("path", PATHS, ids=[path.stem for path i
 
 MOVE_EVERY_SLIDER = """
 import matplotlib.pyplot
-from gpulab.notebook.explore import Explorer
+from gpulab.notebook.plots.explore import Explorer
 from gpulab.notebook.sliding import SlidingPicture
 
 pictures = [each for each in Out.values() if isinstance(each, SlidingPicture)]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpulab.classroom.rubric import Rubric
 from gpulab.classroom.submission import code_cells
+from gpulab.problems.problem import Problem
 
 STUDENT_VERSIONS = Path(__file__).parent / "assignments"
 COURSE_CONFIG = "nbgrader_config.py"
@@ -17,7 +18,7 @@ _SOLUTION = re.compile(r"^([ \t]*)// *BEGIN SOLUTION\b(.*?)// *END SOLUTION\b[^\
 _STARTER = re.compile(r"^[ \t]*/\* STARTER\n(.*?)\n[ \t]*STARTER \*/", re.M | re.S)
 
 
-def find_rubric(assignment: str) -> tuple[Rubric, Path]:
+def find_rubric(assignment: str, own_problem: Problem | None = None) -> tuple[Rubric, Path]:
     """From a notebook or TOML file, from this course folder's source, or as gpulab ships it."""
     path = Path(assignment)
     if not (path.suffix.lower() in (".ipynb", ".toml") or path.is_file()):
@@ -34,7 +35,7 @@ def find_rubric(assignment: str) -> tuple[Rubric, Path]:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     if text is None:
         raise ValueError(f'{path} has no cell with RUBRIC = """..."""')
-    return Rubric.parse(text), path
+    return Rubric.parse(text, own_problem), path
 
 
 def rubric_in(cells: Iterable[str]) -> str | None:

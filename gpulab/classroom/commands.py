@@ -16,7 +16,7 @@ from gpulab.classroom.assignment import find_rubric
 from gpulab.classroom.grader import grade_files
 from gpulab.classroom.report import Report
 from gpulab.classroom.roster import read_roster
-from gpulab.measure.tables import figure
+from gpulab.tables import figure
 
 
 def grade(options: argparse.Namespace) -> int:

@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 from gpulab.classroom.rubric import Rubric
-from gpulab.lessons.folders import DATA
+from gpulab.folders import DATA
 
 _PACKAGE = Path(__file__).parent.parent
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
+from gpulab.checking import scale
+from gpulab.checking.comparison import compare
+from gpulab.checking.running import run_and_compare, run_once
+from gpulab.checking.trace import trace
 from gpulab.classroom.rubric import Case, Criterion, Rubric
 from gpulab.classroom.submission import Submission
-from gpulab.emulator.findings import Finding
+from gpulab.emulator.tracing.findings import Finding
 from gpulab.errors import KernelError, UnsupportedInput
-from gpulab.lessons.problem import Problem
-from gpulab.measure.comparison import compare, run_and_compare, run_once
-from gpulab.measure.trace import trace
+from gpulab.problems.problem import Problem
 from gpulab.runtime import emulated
 from gpulab.runtime.module import Function, compile, functions_of, with_parameter_names
 
@@ -40,10 +41,11 @@ def shortcoming(function: Function, criterion: Criterion) -> str | None:
 def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterator[str]:
     problem, audit = case.problem, emulated.machine().audit
     audit.bytes_copied_to_host = 0
+    is_traced = case.is_written or scale.is_quick_to_trace(function, problem, {})
     for seed in (0, 1):  # The second call shows up an answer that was kept from the first.
-        found = run_and_compare(function, problem, problem.inputs(seed=seed), {})
+        found = run_and_compare(function, problem, problem.inputs(seed=seed), {}, trace=is_traced)
         if found.complaint and (criterion.no_findings or not found.only_findings):
-            again = "When called again with other values: " * seed
+            again = "When called again with other values: " if seed else ""
             yield again + (_briefly(found.findings) if case.is_hidden else found.complaint)
     if audit.bytes_copied_to_host:
         yield "it copies device memory to the host. Kernels must do the work."
@@ -55,22 +57,27 @@ def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterato
 
 def _briefly(findings: tuple[Finding, ...]) -> str:
     """Says where to look, and gives no shape away."""
-    places = [each.kind + f" on line {each.line}" * bool(each.line) for each in findings]
+    places = [
+        f"{finding.kind} on line {finding.line}" if finding.line else finding.kind
+        for finding in findings
+    ]
     return f"{', '.join(places) or 'the outputs are wrong, or an input was changed'}."
 
 
 def _over_budget(function: Function, criterion: Criterion, case: Case) -> Iterator[str]:
     report = trace(function, case.problem)
-    shares = math.prod(case.problem.output_shape) / _OUTPUTS_IN_A_BUDGET
+    outputs = sum(blank.numel() for blank in case.problem._blank_outputs().values())
+    shares = outputs / _OUTPUTS_IN_A_BUDGET
     excesses = []
     for name, budget in criterion.at_most.items():
         count = report.counters[name]
         if count <= budget * shares:
             continue
         words = f"{name} is {count / shares:.3g} for each 32 outputs, and the budget is {budget:g}"
-        words += f" ({count:,} against {int(budget * shares):,})" * (not case.is_hidden)
+        if not case.is_hidden:
+            words += f" ({count:,} against {int(budget * shares):,})"
         by_line = report.counters_by_line
-        if line := max(by_line, key=lambda each: by_line[each][name], default=None):
+        if line := max(by_line, key=lambda number: by_line[number][name], default=None):
             words += f". The most are on line {line}: {report._code_at(line)}"
         excesses.append(words)
     if excesses:
@@ -85,4 +92,5 @@ def _comes_from_tensor_cores(function: Function, problem: Problem) -> bool:
         doubled = run_once(function, problem, inputs, {})
     finally:
         audit.product_gain = 1
-    return compare(problem, inputs, doubled / 2).complaint is None
+    halved = {name: (output / 2).to(output.dtype) for name, output in doubled.items()}
+    return compare(problem, inputs, halved).complaint is None

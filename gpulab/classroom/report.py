@@ -7,7 +7,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from gpulab.measure.tables import PlainText, figure
+from gpulab.tables import PlainText, figure
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,50 @@
-"""What an assignment asks for and what each part is worth. docs/teaching.md has the format."""
+"""What an assignment asks for and what each part is worth."""
 
 from __future__ import annotations
 
 import math
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
-from gpulab import lessons
-from gpulab.classroom import problems
-from gpulab.emulator.counters import NAMES
-from gpulab.lessons.problem import Problem
-from gpulab.measure.trace import is_traceable
-
-FORMAT = 1
+from gpulab.checking import harness, scale
+from gpulab.classroom import rubric_format
+from gpulab.classroom.rubric_format import CriterionTable, Fields, Limits
+from gpulab.emulator.tracing.counters import NAMES
+from gpulab.problems.cases import cases_for
+from gpulab.problems.convolution import Conv
+from gpulab.problems.invert import Invert
+from gpulab.problems.planes import Blur, Centre, TallMax
+from gpulab.problems.pooling import AvgPool, MaxPool
+from gpulab.problems.problem import Problem
 
 _HIDDEN = re.compile(r"^[^\n]*BEGIN HIDDEN TESTS.*?END HIDDEN TESTS[^\n]*\n?", re.M | re.S)
-_PROBLEMS: dict[str, type[Problem]] = {
-    each.__name__: each
-    for each in (
-        *(lessons.Invert, lessons.MaxPool, lessons.AvgPool, lessons.Conv),
-        *(problems.TallMax, problems.Blur, problems.Centre),
-    )
-}
+_KINDS = {kind.__name__: kind for kind in (Invert, MaxPool, AvgPool, Conv, TallMax, Blur, Centre)}
 _BUDGETED = [name for name in NAMES if not name.endswith("efficiency")]
+
+_PLAIN_RUBRIC = """
+format = 1
+function = "{function}"
+
+[[criterion]]
+name = "Right values"
+points = 1
+
+[[criterion]]
+name = "No races, overruns or other findings"
+points = 1
+no_findings = true
+"""
 
 
 @dataclass(frozen=True)
 class Case:
     problem: Problem
-    is_hidden: bool
+    is_hidden: bool = False
+    is_written: bool = True  # In the rubric. Otherwise it is one of the problem's awkward cases.
 
 
 @dataclass(frozen=True)
@@ -49,13 +60,6 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Limits:
-    seconds: float = 120
-    megabytes: float = 2048
-    output_megabytes: float = 32
-
-
-@dataclass(frozen=True)
 class Rubric:
     text: str
     function: str
@@ -63,82 +67,88 @@ class Rubric:
     criteria: tuple[Criterion, ...]
     limits: Limits
     timed: Problem | None
+    own_problem: Problem | None  # One that was given beside the text, in place of a `kind`.
 
     @property
     def points(self) -> float:
-        return math.fsum(each.points for each in self.criteria)
+        return math.fsum(criterion.points for criterion in self.criteria)
 
     @classmethod
-    def parse(cls, text: str) -> Rubric:
+    def parse(cls, text: str, own_problem: Problem | None = None) -> Rubric:
         try:
-            return _parse(text)
+            return _parse(text, own_problem)
         except (ValueError, TypeError) as error:
             raise ValueError(f"the rubric cannot be used: {error}") from None
 
+    @classmethod
+    def plain(cls, problem: Problem, function: str, parameters: Sequence[str]) -> Rubric:
+        """A point for right values on the problem's awkward cases, and one for no findings."""
+        call = f"{function}({', '.join(parameters)})"
+        return cls.parse(_PLAIN_RUBRIC.format(function=call), problem)
 
-def _parse(text: str) -> Rubric:
-    table, public = tomllib.loads(text), tomllib.loads(_HIDDEN.sub("", text))
-    if table.get("format") != FORMAT:
-        raise ValueError(
-            f"it has format = {table.get('format')!r}, and this gpulab reads format = {FORMAT}"
-        )
-    _require_keys("it", table, {"format", "function", "problem", "criterion"}, {"limits", "timed"})
-    call = re.fullmatch(r"\s*(\w+)\s*\(([\w\s,]*)\)\s*", table["function"])
+
+def _parse(text: str, own_problem: Problem | None) -> Rubric:
+    table = rubric_format.read(text)
+    call = re.fullmatch(r"\s*(\w+)\s*\(([\w\s,]*)\)\s*", table.function)
     if not call:
-        raise ValueError(f'function must look like "name(x, y, count)", not {table["function"]!r}')
-    shown = [case for each in public.get("criterion", ()) for case in each.get("cases", ())]
-    criteria = tuple(_criterion(each, table["problem"], shown) for each in table["criterion"])
-    if not criteria:
+        raise ValueError(f'function must look like "name(x, y, count)", not {table.function!r}')
+    parameters = tuple(re.findall(r"\w+", call[2]))
+    if not table.criterion:
         raise ValueError("it has no [[criterion]]")
 
-    parameters = tuple(re.findall(r"\w+", call[2]))
-    problem = criteria[0].cases[0].problem
-    offered = [*problem.inputs(), "y", *problem._sizes()]
+    public = tomllib.loads(_HIDDEN.sub("", text)).get("criterion", ())
+    shown = [case for criterion in public for case in criterion.get("cases", ())]
+
+    def cases_of(criterion: CriterionTable) -> list[Case]:
+        if criterion.cases is not None:
+            return [
+                Case(_problem(table.problem | fields, own_problem), is_hidden=fields not in shown)
+                for fields in criterion.cases
+            ]
+        if own_problem is None:
+            return []
+        awkward = cases_for(_problem(table.problem, own_problem), parameters)
+        return [Case(case, is_written=False) for case in awkward if scale.can_be_emulated(case)]
+
+    criteria = tuple(_criterion(criterion, cases_of(criterion)) for criterion in table.criterion)
+    offered = harness.names_offered(criteria[0].cases[0].problem)
     if unknown := [name for name in parameters if name not in offered]:
         raise ValueError(f"the problem has no {unknown[0]} to pass, only {', '.join(offered)}")
-    limits = table.get("limits", {})
-    _require_keys("[limits]", limits, set(), vars(Limits()))
-    for name, value in limits.items():
-        _require_amount(name, value)
-    timed = _problem(table["problem"] | table["timed"]) if "timed" in table else None
-    return Rubric(text, call[1], parameters, criteria, Limits(**limits), timed)
+    timed = None if table.timed is None else _problem(table.problem | table.timed, own_problem)
+    return Rubric(text, call[1], parameters, criteria, table.limits, timed, own_problem)
 
 
-def _criterion(table: dict[str, Any], common: dict[str, Any], shown: list[Any]) -> Criterion:
-    switches = ("no_findings", "tensor_cores")
-    _require_keys("a [[criterion]]", table, {"name", "points", "cases"}, {*switches, "at_most"})
-    name, budgets = str(table["name"]), table.get("at_most", {})
-    _require_keys(f"at_most of {name!r}", budgets, set(), _BUDGETED)
-    for key, value in (budgets | {"points": table["points"]}).items():
-        _require_amount(f"{key} of {name!r}", value)
-    if not all(isinstance(table.get(each, False), bool) for each in switches):
-        raise ValueError(f"{' and '.join(switches)} of {name!r} must be true or false")
-    cases = tuple(Case(_problem(common | each), each not in shown) for each in table["cases"])
+def _criterion(table: CriterionTable, cases: Sequence[Case]) -> Criterion:
+    name = str(table.name)
+    if unknown := [counter for counter in table.at_most if counter not in _BUDGETED]:
+        known = ", ".join(sorted(_BUDGETED))
+        raise ValueError(
+            f"at_most of {name!r} has the key {unknown[0]!r}, which is none of {known}"
+        )
     if not cases:
         raise ValueError(f"{name!r} has no cases")
-    if large := [each.problem for each in cases if not is_traceable(each.problem)]:
-        raise ValueError(f"{large[0]} is too large to trace")
-    no_findings, tensor_cores = (table.get(each, False) for each in switches)
-    return Criterion(name, table["points"], cases, no_findings, tensor_cores, budgets)
+    if table.at_most and table.cases is None:
+        raise ValueError(f"{name!r} has a budget, so it must list the cases that this is for")
+    for case in cases:
+        if not scale.can_be_emulated(case.problem):
+            raise ValueError(f"{case.problem} is too large to trace")
+    return Criterion(
+        name, table.points, tuple(cases), table.no_findings, table.tensor_cores, table.at_most
+    )
 
 
-def _problem(fields: dict[str, Any]) -> Problem:
-    kind, dtype = fields.pop("kind", None), fields.pop("dtype", "float32")
-    if kind not in _PROBLEMS:
-        raise ValueError(f"the problem's kind must be one of {', '.join(_PROBLEMS)}, not {kind!r}")
-    return _PROBLEMS[kind](dtype=getattr(torch, dtype, dtype), **fields)
-
-
-def _require_keys(where: str, table: object, needed: set[str], optional: Collection[str]) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{where} must be a table, not {table!r}")
-    if unknown := [key for key in table if key not in {*needed, *optional}]:
-        known = ", ".join(sorted({*needed, *optional}))
-        raise ValueError(f"{where} has the key {unknown[0]!r}, which is none of {known}")
-    if missing := sorted(needed - table.keys()):
-        raise ValueError(f"{where} lacks {missing[0]}")
-
-
-def _require_amount(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise ValueError(f"{name} must be a number of at least 0, not {value!r}")
+def _problem(fields: Fields, own_problem: Problem | None) -> Problem:
+    fields = dict(fields)
+    kind = fields.pop("kind", None)
+    if "dtype" in fields:
+        fields["dtype"] = getattr(torch, fields["dtype"], fields["dtype"])
+    if own_problem is not None:
+        if kind is not None:
+            raise ValueError(f"it has kind = {kind!r}, and was given a problem too")
+        return own_problem.but(**fields)
+    if kind not in _KINDS:
+        raise ValueError(
+            f"the problem's kind must be one of {', '.join(_KINDS)}, not {kind!r}; a problem of "
+            "your own goes to grade(answer, rubric, problem)"
+        )
+    return _KINDS[kind](**fields)

@@ -15,9 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import psutil
 
-from gpulab.classroom.rubric import Limits, Rubric
+from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.rubric_format import Limits
 from gpulab.classroom.submission import Submission
 from gpulab.runtime import cache
 
@@ -43,6 +45,8 @@ def run_worker(
         results, log = Path(name, "results.jsonl"), Path(name, "log")
         job = {"rubric": rubric.text, "on_gpu": on_gpu, **vars(submission)}
         Path(name, "job.json").write_text(json.dumps(job), encoding="utf-8")
+        # Unlike pickle, this takes a notebook's lambdas along.
+        Path(name, "problem.pickle").write_bytes(cloudpickle.dumps(rubric.own_problem))
         with log.open("wb") as output:
             worker = subprocess.Popen(
                 [sys.executable, "-m", "gpulab.classroom.worker", name],

@@ -1,12 +1,13 @@
 """The process in which submitted code runs: `python -m gpulab.classroom.worker FOLDER`.
 
-It reads job.json there, and adds a line to results.jsonl at each step, so that a sudden end loses
-only the steps to come.
+It reads job.json and problem.pickle there, and adds a line to results.jsonl at each step, so that a
+sudden end loses only the steps to come.
 """
 
 from __future__ import annotations
 
 import json
+import pickle
 import resource
 import signal
 import sys
@@ -17,10 +18,10 @@ from typing import Any
 from gpulab.classroom import marking
 from gpulab.classroom.rubric import Rubric
 from gpulab.classroom.submission import Submission
+from gpulab.course.rungs import rung
 from gpulab.errors import CompileError, KernelError
-from gpulab.lessons import rung
 from gpulab.measure import live
-from gpulab.measure.results import Trial
+from gpulab.measure.trials import Trial
 
 Step = dict[str, Any]
 
@@ -38,9 +39,8 @@ def mark(submission: Submission, rubric: Rubric) -> Iterator[Step]:
 def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
     assert rubric.timed
     try:
-        trial = Trial.of_entrant(
-            "answer", marking.entry_point(submission, rubric), rubric.timed, {}
-        )
+        function = marking.entry_point(submission, rubric)
+        trial = Trial.of("answer", function, rubric.timed, {}, "cold")
         run = live.measure(rubric.timed, [trial], progress=False)
     except (CompileError, KernelError) as error:
         yield {"stopped": str(error)}
@@ -54,7 +54,7 @@ def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
 
 def main(folder: Path) -> None:
     job = json.loads((folder / "job.json").read_text(encoding="utf-8"))
-    rubric = Rubric.parse(job["rubric"])
+    rubric = Rubric.parse(job["rubric"], pickle.loads((folder / "problem.pickle").read_bytes()))
     # If this machine cannot build at all, that must not look like a student's fault.
     rung("invert")
     most_bytes = int(rubric.limits.output_megabytes * 2**20)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpulab.emulator.tables import Audit, Fault, Level, Limits, RehearsedLaunch, Tables
+from gpulab.emulator.tracing.tables import Audit, Fault, Level, Limits, RehearsedLaunch, Tables
 from gpulab.errors import KernelError
 
 _FAULTED = -1

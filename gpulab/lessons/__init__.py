@@ -1,12 +1,12 @@
-"""The problems that the course's kernels solve, and the kernels themselves."""
+"""What the notebooks import: ready-made problems, and the course's kernels and data."""
 
-from gpulab.lessons.convolution import Conv
-from gpulab.lessons.fashion import fashion_images, fashion_labels
-from gpulab.lessons.invert import Invert
-from gpulab.lessons.network import trained_weights
-from gpulab.lessons.pooling import AvgPool, MaxPool
-from gpulab.lessons.rungs import rung
-from gpulab.lessons.sweep import Sweep
+from gpulab.course.network import trained_weights
+from gpulab.course.rungs import rung
+from gpulab.measure.sweep import Sweep
+from gpulab.problems.convolution import Conv
+from gpulab.problems.fashion import fashion_images, fashion_labels
+from gpulab.problems.invert import Invert
+from gpulab.problems.pooling import AvgPool, MaxPool
 
 __all__ = [
     "AvgPool",

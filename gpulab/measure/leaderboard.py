@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from gpulab.lessons.problem import Problem
 from gpulab.measure.machine import Machine, origin_of
-from gpulab.measure.results import COMPILED, EAGER, PEERS
-from gpulab.measure.tables import Table, Tabular, figure, percent
 from gpulab.measure.timing import SAMPLES
+from gpulab.measure.trials import COMPILED, EAGER, PEERS
+from gpulab.problems.problem import Problem
+from gpulab.tables import Table, Tabular, figure, percent
 
 SMALLER_SIZES_ONLY = " at smaller sizes, and not at this one"  # Part of a row's note.
 
 # A kernel that mostly reads can beat the floor by a few percent, but no more.
 _SUSPICIOUS_SHARE = 1.05
+_HEADER = (
+    *("rank", "kernel", "time (µs)", "spread", "over eager", "over compiled"),
+    *("of floor", "GB/s", "GFLOP/s", "correct", "largest difference"),
+)
 _METHODS = {
     "cold": "GPU clock, cold cache",
     "warm": "GPU clock, WARM cache",
@@ -52,7 +56,8 @@ class Leaderboard(Tabular):
     _cut: str = ""  # Says so if the batch is smaller than was asked for.
 
     def __str__(self) -> str:
-        return super().__str__() + (f"\n\n{self._traffic.text()}" if self._traffic else "")
+        text = super().__str__()
+        return f"{text}\n\n{self._traffic.text()}" if self._traffic else text
 
     def _repr_html_(self) -> str:
         return super()._repr_html_() + (self._traffic.html() if self._traffic else "")
@@ -95,38 +100,40 @@ class Leaderboard(Tabular):
 
     def _table(self) -> Table:
         ranked = self._ranked()
-        rows = [
-            [
-                str(rank) if row.correct and row.microseconds else "",
-                row.name,
-                figure(row.microseconds),
-                percent(row.spread),
-                figure(row.over_eager, "×"),
-                figure(row.over_compiled, "×"),
-                percent(row.share_of_floor),
-                figure(row.bytes_per_second and row.bytes_per_second / 1e9),
-                figure(row.flops_per_second and row.flops_per_second / 1e9),
-                _verdict(row),
-                "" if row.largest_difference is None else f"{row.largest_difference:.1g}",
-            ]
-            for rank, row in enumerate(ranked, start=1)
-        ]
+        rows = [_cells(rank, row) for rank, row in enumerate(ranked, start=1)]
         method = ""
         if self.machine:
-            bandwidth = figure(self.machine.bytes_per_second / 1e9)
-            rows.append(["", "memory floor", figure(self.floor), *[""] * 4, bandwidth, *[""] * 3])
+            floor = {
+                "kernel": "memory floor",
+                "time (µs)": figure(self.floor),
+                "GB/s": figure(self.machine.bytes_per_second / 1e9),
+            }
+            rows.append([floor.get(column, "") for column in _HEADER])
             method = f" {_METHODS[self.timing]}; median and range of {SAMPLES} samples."
         return Table(
             title=str(self.problem),
-            header=(
-                *("rank", "kernel", "time (µs)", "spread", "over eager", "over compiled"),
-                *("of floor", "GB/s", "GFLOP/s", "correct", "largest difference"),
-            ),
+            header=_HEADER,
             rows=rows,
             text_columns=frozenset({1}),
             notes=[f"{self.origin}.{method}", *self._notes()],
             bold_rows=frozenset(i for i, row in enumerate(ranked) if row.name not in PEERS),
         )
+
+
+def _cells(rank: int, row: Row) -> list[str]:
+    return [
+        str(rank) if row.correct and row.microseconds else "",
+        row.name,
+        figure(row.microseconds),
+        percent(row.spread),
+        figure(row.over_eager, "×"),
+        figure(row.over_compiled, "×"),
+        percent(row.share_of_floor),
+        figure(row.bytes_per_second and row.bytes_per_second / 1e9),
+        figure(row.flops_per_second and row.flops_per_second / 1e9),
+        _verdict(row),
+        "" if row.largest_difference is None else f"{row.largest_difference:.1g}",
+    ]
 
 
 def _verdict(row: Row) -> str:

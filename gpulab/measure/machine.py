@@ -31,6 +31,10 @@ class Machine:
     float32_flops: float
     tensor_core_flops: float
 
+    def __post_init__(self) -> None:
+        if min(self.bytes_per_second, self.float32_flops, self.tensor_core_flops) <= 0:
+            raise ValueError("a GPU's bandwidth and peaks must be positive")
+
 
 def origin_of(machine: Machine | None, *, recorded: bool) -> str:
     """Where a figure comes from. Every table and plot says this."""

@@ -6,18 +6,22 @@ import dataclasses
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from gpulab.lessons.folders import DATA, own_course
-from gpulab.lessons.problem import Problem
+from gpulab.folders import DATA, own_course
 from gpulab.measure.machine import Machine
-from gpulab.measure.results import Result, Run, Trial, key_of
-from gpulab.measure.timing import Timing
+from gpulab.measure.trials import Run, Trial, key_of
+from gpulab.problems.problem import Problem
 from gpulab.runtime.source import digest
 
 FORMAT = 1
 FOLDER = DATA / "measurements"
+
+_LESSONS_GPU = "nvidia-h200"  # The one that the lessons' text describes.
+
+Content = TypeVar("Content")
 
 
 class RecordingError(ValueError):
@@ -28,8 +32,15 @@ class NewerFormat(RecordingError):
     """It was written by a later gpulab, and must not be overwritten."""
 
 
+@dataclass(frozen=True)
+class Header:
+    """What every format begins with."""
+
+    format: int
+
+
 def folder_for(gpu: str, root: Path) -> Path:
-    return root / re.sub(r"[^a-z0-9]+", "-", gpu.lower()).strip("-")
+    return root / "-".join(_words(gpu))
 
 
 def roots() -> list[Path]:
@@ -38,76 +49,92 @@ def roots() -> list[Path]:
     return [course / "data" / "measurements", FOLDER] if course else [FOLDER]
 
 
-def default_folders() -> list[Path]:
-    return [fullest_folder(root) for root in roots()]
+def folders_of(gpu: str | None = None) -> list[Path]:
+    """Where to look for the recordings of a GPU such as "H100", or of the usual one."""
+    if gpu is None:
+        return [usual_folder(root) for root in roots()]
+    if not isinstance(gpu, str):
+        raise TypeError(f'gpu must be a name such as "H100", not {gpu!r}')
+    folders = [folder for root in roots() for folder in _gpu_folders(root)]
+    wanted = set(_words(gpu))
+    matching = [folder for folder in folders if wanted and wanted <= set(_words(folder.name))]
+    # A whole name settles it, though it be part of another.
+    matching = [folder for folder in matching if _words(folder.name) == _words(gpu)] or matching
+    if len({folder.name for folder in matching}) != 1:
+        known = ", ".join(sorted({folder.name for folder in matching or folders}))
+        amount = "several GPUs" if matching else "no GPU"
+        raise ValueError(f"gpu={gpu!r} names {amount} with recordings. There are: {known}")
+    return matching
 
 
-def fullest_folder(root: Path) -> Path:
-    """The GPU with the most recordings. One figure never mixes GPUs."""
-    folders = sorted(path for path in root.glob("*") if path.is_dir())
-    return max(folders, key=lambda folder: len(list(folder.glob("*.json"))), default=root)
+def usual_folder(root: Path) -> Path:
+    """The GPU with the most recordings. Among equals, the user's own and then the lessons'."""
+
+    def preference(folder: Path) -> tuple[int, bool, bool]:
+        is_own = not (FOLDER / folder.name).is_dir()
+        return len(list(folder.glob("*.json"))), is_own, folder.name == _LESSONS_GPU
+
+    return max(_gpu_folders(root), key=preference, default=root)
 
 
-def best_run(problem: Problem, trials: Sequence[Trial]) -> Run | None:
-    """The one recorded run that has the most of these trials."""
-    runs = filter(None, (load_run(problem, folder) for folder in default_folders()))
-    return max(runs, key=lambda run: sum(bool(run.find(each)) for each in trials), default=None)
+def _gpu_folders(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("[!.]*") if path.is_dir())
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", name.lower())
+
+
+def best_run(problem: Problem, trials: Sequence[Trial], gpu: str | None = None) -> Run | None:
+    """The one recorded run that has the most of these trials. One figure never mixes GPUs."""
+    runs = [run for folder in folders_of(gpu) if (run := load_run(problem, folder))]
+    return max(runs, key=lambda run: sum(bool(run.find(trial)) for trial in trials), default=None)
 
 
 def path_for(problem: Problem, folder: Path) -> Path:
-    shape = "x".join(map(str, problem.shape))
-    return folder / f"{problem.operation}-{shape}-{digest([key_of(problem._as_json())])[:8]}.json"
+    key = problem._recording_key()
+    if key is None:
+        raise ValueError(f"only the ready-made problems are recorded, and {problem} is none")
+    shape = "x".join(map(str, key["shape"]))
+    return folder / f"{key['operation']}-{shape}-{digest([key_of(key)])[:8]}.json"
 
 
 def load_run(problem: Problem, folder: Path) -> Run | None:
-    path = path_for(problem, folder)
-    content = read(path)
-    if content is None:
-        return None
-    try:
-        results = tuple(
-            Result(**each | {"timing": each["timing"] and Timing(**each["timing"])})
-            for each in content["results"]
-        )
-        return Run(Machine(**content["machine"]), results)
-    except (KeyError, TypeError) as error:
-        raise damaged(path, error) from None
+    return read(path_for(problem, folder), Run) if problem._recording_key() else None
 
 
 def save_run(problem: Problem, run: Run, folder: Path) -> None:
-    results = [dataclasses.asdict(each) for each in run.results]
-    write(path_for(problem, folder), run.machine, results, problem=problem._as_json())
+    write(path_for(problem, folder), run.machine, run.results, problem=problem._recording_key())
 
 
-def read(path: Path) -> dict[str, Any] | None:
+def read(path: Path, content_type: type[Content]) -> Content | None:
+    """The file as that dataclass, with every field's type checked. None if there is no file."""
+    import msgspec  # Measuring on a GPU reads no recording, and so does without it.
+
     if not path.exists():
         return None
     try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-        is_newer = content["format"] > FORMAT
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path, error) from None
-    if is_newer:
-        raise NewerFormat(
-            f"{path} has format {content['format']}, and this gpulab reads up to {FORMAT}: "
-            "upgrade gpulab"
-        )
-    return content
+        text = path.read_text(encoding="utf-8-sig")
+        found_format = msgspec.json.decode(text, type=Header).format
+        if found_format <= FORMAT:
+            return msgspec.json.decode(text, type=content_type)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RecordingError(
+            f"the recording {path} is damaged ({error}): delete it, and restore it with git or "
+            "`gpulab init`, or run `gpulab record` on a GPU"
+        ) from None
+    raise NewerFormat(
+        f"{path} has format {found_format}, and this gpulab reads up to {FORMAT}: upgrade gpulab"
+    )
 
 
-def write(path: Path, machine: Machine, results: list[dict[str, Any]], **subject: Any) -> None:
-    """One result a line, for readable diffs. The file appears whole or not at all."""
+def write(path: Path, machine: Machine, results: Sequence[Any], **subject: Any) -> None:
+    """Each result is a dataclass, and gets a line, for readable diffs. The file appears whole."""
     head = {"format": FORMAT, **subject, "machine": dataclasses.asdict(machine)}
     lines = [f' "{name}": {json.dumps(value)},' for name, value in head.items()]
-    rows = ",\n".join(f"  {json.dumps(each, allow_nan=False)}" for each in results)
+    rows = [json.dumps(dataclasses.asdict(result), allow_nan=False) for result in results]
+    body = ",\n".join(f"  {row}" for row in rows)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(".unfinished")
-    unfinished.write_text("\n".join(["{", *lines, ' "results": [', rows, " ]", "}\n"]), "utf-8")
+    unfinished.write_text("\n".join(["{", *lines, ' "results": [', body, " ]", "}\n"]), "utf-8")
     unfinished.replace(path)
-
-
-def damaged(path: Path, error: Exception) -> RecordingError:
-    return RecordingError(
-        f"the recording {path} is damaged ({type(error).__name__}: {error}): delete it, and "
-        "restore it with git or `gpulab init`, or run `gpulab record` on a GPU"
-    )

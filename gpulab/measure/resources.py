@@ -12,17 +12,17 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from gpulab.checking import candidates, harness
 from gpulab.errors import CompileError
-from gpulab.measure import harness, recordings
+from gpulab.measure import recordings
 from gpulab.measure.machine import Machine
-from gpulab.measure.tables import Table, Tabular
 from gpulab.runtime import gpu, nvcc, toolchain
 from gpulab.runtime.diagnostics import compile_error
 from gpulab.runtime.library import Program
 from gpulab.runtime.module import default_device, program_of
 from gpulab.runtime.source import MAIN_FILE
+from gpulab.tables import Table, Tabular
 
 _FILE_NAME = "resources.json"
 _INSTRUCTION = re.compile(r"^[\s{]+(?:@!?%?\w+\s+)?([a-z][\w.:]*)[\s;]", re.MULTILINE)
@@ -71,47 +71,53 @@ class ResourceReport(Tabular):
         )
 
 
+@dataclass(frozen=True)
+class _SavedProgram:
+    program: str
+    kernels: tuple[Usage, ...]
+
+
+@dataclass(frozen=True)
+class SavedReports:
+    machine: Machine
+    results: tuple[_SavedProgram, ...]
+
+    def find(self, program: Program) -> tuple[Usage, ...] | None:
+        key = _key(program)
+        return next((saved.kernels for saved in self.results if saved.program == key), None)
+
+
 def resources(kernels: harness.Kernel | Sequence[harness.Kernel]) -> ResourceReport:
     """Reports each kernel's registers and instructions: from nvcc, or without it as recorded."""
-    modules = harness.as_list(kernels)
-    labels = harness.labels_for(modules)
+    modules: list[harness.Kernel] = harness.as_list(kernels)
+    labels = candidates.labels_for(modules)
     programs = {label: program_of(module) for label, module in zip(labels, modules, strict=True)}
     if default_device(*modules).type == "cuda":
         return _ask_nvcc(programs, gpu.architecture())
-    machine, recorded = max(
-        map(load, recordings.default_folders()),
-        key=lambda loaded: sum(key(program) in loaded[1] for program in programs.values()),
-    )
-    usages = {name: recorded.get(key(program), ()) for name, program in programs.items()}
-    if machine and (all(usages.values()) or not _has_nvcc_for(machine.architecture)):
-        origin = f"Recorded with nvcc {machine.nvcc} for sm_{machine.architecture} ({machine.gpu})"
-        return ResourceReport(usages, origin)
-    return _ask_nvcc(programs, machine.architecture if machine else 75)
+
+    recorded = [saved for folder in recordings.folders_of() if (saved := load(folder))]
+    if not recorded:
+        return _ask_nvcc(programs, gpu.OLDEST_WITH_MMA)
+    saved = max(recorded, key=lambda one: sum(bool(one.find(p)) for p in programs.values()))
+    usages = {name: saved.find(program) or () for name, program in programs.items()}
+    machine = saved.machine
+    if not all(usages.values()) and _has_nvcc_for(machine.architecture):
+        return _ask_nvcc(programs, machine.architecture)
+    origin = f"Recorded with nvcc {machine.nvcc} for sm_{machine.architecture} ({machine.gpu})"
+    return ResourceReport(usages, origin)
 
 
-def key(program: Program) -> str:
-    return " ".join([program.source.fingerprint, *program.flags])
-
-
-def load(folder: Path) -> tuple[Machine | None, dict[str, tuple[Usage, ...]]]:
-    content = recordings.read(folder / _FILE_NAME)
-    if content is None:
-        return None, {}
-    try:
-        return Machine(**content["machine"]), {
-            each["program"]: tuple(Usage(**usage) for usage in each["kernels"])
-            for each in content["results"]
-        }
-    except (KeyError, TypeError) as error:
-        raise recordings.damaged(folder / _FILE_NAME, error) from None
+def load(folder: Path) -> SavedReports | None:
+    return recordings.read(folder / _FILE_NAME, SavedReports)
 
 
 def save(usages: dict[Program, tuple[Usage, ...]], machine: Machine, folder: Path) -> None:
-    results: list[dict[str, Any]] = [
-        {"program": key(program), "kernels": [dataclasses.asdict(usage) for usage in each]}
-        for program, each in usages.items()
-    ]
+    results = [_SavedProgram(_key(program), kernels) for program, kernels in usages.items()]
     recordings.write(folder / _FILE_NAME, machine, results)
+
+
+def _key(program: Program) -> str:
+    return " ".join([program.source.fingerprint, *program.flags])
 
 
 def _has_nvcc_for(architecture: int) -> bool:
@@ -129,7 +135,7 @@ def _nvcc_for(architecture: int) -> toolchain.Compiler:
 
 def _ask_nvcc(programs: dict[str, Program], architecture: int) -> ResourceReport:
     release = toolchain.release(_nvcc_for(architecture))
-    usages = {name: compile_for_report(each, architecture) for name, each in programs.items()}
+    usages = {name: compile_for_report(program, architecture) for name, program in programs.items()}
     return ResourceReport(usages, f"From nvcc {release} for sm_{architecture}")
 
 
@@ -154,11 +160,8 @@ def compile_for_report(program: Program, architecture: int) -> tuple[Usage, ...]
     entries = re.findall(
         r"\.entry (\w+)\((.*?)(?=^\.(?:visible|entry|func|weak)|\Z)", ptx, re.S | re.M
     )
-    return tuple(
-        sorted(
-            (_usage(symbol, body, log) for symbol, body in entries), key=lambda each: each.kernel
-        )
-    )
+    usages = [_usage(symbol, body, log) for symbol, body in entries]
+    return tuple(sorted(usages, key=lambda usage: usage.kernel))
 
 
 def _usage(symbol: str, body: str, log: str) -> Usage:
@@ -167,15 +170,15 @@ def _usage(symbol: str, body: str, log: str) -> Usage:
     )
     assert report, f"ptxas says nothing of {symbol}"
     instructions = _INSTRUCTION.findall(body)
-    loads = [each for each in instructions if each.startswith("ld.global")]
+    loads = [name for name in instructions if name.startswith("ld.global")]
     return Usage(
         kernel=_demangled(symbol),
         registers=int(report[2]),
         local_bytes=int(report[1]),
         instructions=len(instructions),
-        branches=sum(each.startswith("bra") for each in instructions),
+        branches=sum(name.startswith("bra") for name in instructions),
         loads=len(loads),
-        read_only_loads=sum(".nc" in each for each in loads),
+        read_only_loads=sum(".nc" in load for load in loads),
         widest_load_bytes=max(map(_load_bytes, loads), default=0),
     )
 

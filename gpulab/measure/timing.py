@@ -13,9 +13,6 @@ import torch
 
 Call = Callable[[], object]
 
-# "cold" is the honest one. The other two are the mistakes that lesson 02 shows.
-METHODS = ("cold", "warm", "host")
-
 SAMPLES = 9
 _SAMPLE_SECONDS = 2e-3
 _MOST_CALLS = 64  # In a sample. More could fill the queue of launches and stall the host.
@@ -30,6 +27,10 @@ class Timing:
     median: float
     lowest: float
     highest: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.lowest <= self.median <= self.highest:
+            raise ValueError("a time must be positive, and lie between the lowest and the highest")
 
     @property
     def spread(self) -> float:
@@ -48,7 +49,13 @@ def copies_for_a_cold_cache(bytes_per_call: int) -> int:
 
 
 def time_calls(calls: Sequence[Call], method: str = "cold") -> Timing:
-    """Times calls that do the same work on different tensors, and wait for nothing."""
+    """Times calls that do the same work on different tensors, and wait for nothing.
+
+    "cold" is the honest method, and "graph" is the same from a CUDA graph. "warm" and "host" are
+    the two mistakes that lesson 02 shows.
+    """
+    if method == "graph":
+        return _time_in_graph(calls)
     if method != "cold":
         calls = calls[:1]
     _by_the_wall(calls)  # Loads modules, tunes cuDNN and fills the allocator's pools.
@@ -66,8 +73,8 @@ def time_calls(calls: Sequence[Call], method: str = "cold") -> Timing:
     return _summarise(seconds, len(sample))
 
 
-def time_in_graph(calls: Sequence[Call]) -> Timing:
-    """As `time_calls` with a cold cache, but replayed from a CUDA graph, which narrows the gaps.
+def _time_in_graph(calls: Sequence[Call]) -> Timing:
+    """Replays the calls from a CUDA graph, which narrows the gaps between them.
 
     The calls must launch on the current stream.
     """
@@ -84,8 +91,8 @@ def time_in_graph(calls: Sequence[Call]) -> Timing:
 
 
 def _summarise(seconds: Sequence[float], calls: int) -> Timing:
-    each = [1e6 * value / calls for value in seconds]
-    return Timing(*(float(f"{pick(each):.5g}") for pick in (statistics.median, min, max)))
+    microseconds = [float(f"{1e6 * sample / calls:.5g}") for sample in seconds]
+    return Timing(statistics.median(microseconds), min(microseconds), max(microseconds))
 
 
 def _by_the_wall(calls: Sequence[Call]) -> tuple[float, float]:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpulab.emulator.counters import NAMES
+from gpulab.checking import candidates, harness, scale
+from gpulab.checking.harness import Kernel, Settings
+from gpulab.checking.trace import trace
+from gpulab.emulator.tracing.counters import NAMES
 from gpulab.errors import UnsupportedInput
-from gpulab.lessons.problem import Problem
-from gpulab.lessons.rungs import RUNGS, rung
-from gpulab.measure import harness
-from gpulab.measure.harness import Kernel, Settings
-from gpulab.measure.tables import Table, Tabular, percent
-from gpulab.measure.trace import is_traceable, trace
+from gpulab.problems.problem import Problem
 from gpulab.runtime.module import name_of, program_of
+from gpulab.tables import Table, Tabular, percent
+
+# How to compile the original of each kernel that learners edit, by name. A course fills it in.
+ORIGINALS: dict[str, Callable[[], Kernel]] = {}
+
+_NOTE = "Counts are as the source is written, and are not times. gpulab.trace shows them by line."
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,12 +30,12 @@ class Traffic(Tabular):
 
 
 def traffic(kernels: Kernel | Sequence[Kernel], problem: Problem, **settings: Any) -> Traffic:
-    """Traces kernels on a strip of a problem's first image, and tabulates their counters."""
+    """Traces kernels on a small piece of a problem, and tabulates their counters."""
     harness.require_problem(problem)
-    entrants = harness.as_list(kernels)
-    harness.require_known_settings(entrants, problem, settings)
-    named = dict(zip(harness.labels_for(entrants), entrants, strict=True))
-    table = traffic_table(named, problem, settings)
+    chosen: list[Kernel] = harness.as_list(kernels)
+    candidates.require_known_settings(chosen, problem, settings)
+    by_label = dict(zip(candidates.labels_for(chosen), chosen, strict=True))
+    table = traffic_table(by_label, problem, settings)
     if table is None:
         raise ValueError(f"no kernel here runs cleanly on {problem._sample()}: try gpulab.trace")
     return Traffic(table)
@@ -40,9 +44,15 @@ def traffic(kernels: Kernel | Sequence[Kernel], problem: Problem, **settings: An
 def traffic_table(
     kernels: Mapping[str, Kernel], problem: Problem, settings: Settings
 ) -> Table | None:
-    sample = problem._sample()
+    """None if no kernel runs cleanly."""
+    if not kernels:
+        return None
+    told = set.intersection(*(set(candidates.defaults_of(kernel)) for kernel in kernels.values()))
+    sample = problem._sample(told)
+    if not scale.can_be_emulated(sample):
+        return None
     columns = {}
-    for label, kernel in _with_originals(kernels) if is_traceable(sample) else ():
+    for label, kernel in _with_originals(kernels, problem):
         try:
             function = harness.function_for(kernel, sample)
             report = trace(function, sample, **harness.settings_for(function, sample, settings))
@@ -52,22 +62,23 @@ def traffic_table(
             columns[label] = report.counters
     if not columns:
         return None
-    rows = [
-        [name.replace("_", " "), *(_show(name, each[name]) for each in columns.values())]
-        for name in NAMES
-        if any(each[name] for each in columns.values())
-    ]
-    note = (
-        "Counts are as the source is written, and are not times. gpulab.trace shows them by line."
-    )
-    return Table(f"Traced on {sample}", ("counter", *columns), rows, frozenset({0}), [note])
+    rows = []
+    for name in NAMES:
+        counts = [counters[name] for counters in columns.values()]
+        if any(counts):
+            rows.append([name.replace("_", " "), *(_show(name, count) for count in counts)])
+    return Table(f"Traced on {sample}", ("counter", *columns), rows, frozenset({0}), [_NOTE])
 
 
-def _with_originals(kernels: Mapping[str, Kernel]) -> Iterator[tuple[str, Kernel]]:
+def _with_originals(
+    kernels: Mapping[str, Kernel], problem: Problem
+) -> Iterator[tuple[str, Kernel]]:
     for label, kernel in kernels.items():
         yield label, kernel
-        if (name := name_of(kernel)) in RUNGS:
-            original = rung(name)
+        name = name_of(kernel)
+        # On a user's own problem, a kernel called "naive" has nothing to do with the course's.
+        if name in ORIGINALS and problem._recording_key():
+            original = ORIGINALS[name]()
             if program_of(original).source.fingerprint != program_of(kernel).source.fingerprint:
                 yield f"{name} as shipped", original
 

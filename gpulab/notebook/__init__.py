@@ -1,19 +1,19 @@
 """What the lessons use beside `gpulab`'s own names: pictures, sentences and the running table."""
 
-from gpulab.measure.ladder import ladder
+from gpulab.course.ladder import ladder
+from gpulab.course.tuned import tuned
 from gpulab.measure.traffic import traffic
 from gpulab.notebook.exercises import verdict
-from gpulab.notebook.footprint import draw_footprint
-from gpulab.notebook.grids import Grid, draw_grids
-from gpulab.notebook.images import show_images
-from gpulab.notebook.journeys import draw_journey, journeys
-from gpulab.notebook.lanes import draw_lanes
-from gpulab.notebook.photo import load_photo, show_photo
-from gpulab.notebook.predictions import show_maps, show_predictions
-from gpulab.notebook.race import draw_race
+from gpulab.notebook.images.photo import load_photo, show_photo
+from gpulab.notebook.images.predictions import show_maps, show_predictions
+from gpulab.notebook.images.samples import show_images
+from gpulab.notebook.plots.grids import Grid, draw_grids
+from gpulab.notebook.plots.journeys import draw_journey, journeys
+from gpulab.notebook.plots.timeline import draw_timeline
 from gpulab.notebook.sentences import exercise, versus
-from gpulab.notebook.timeline import draw_timeline
-from gpulab.ops.entrants import tuned
+from gpulab.notebook.traces.footprint import draw_footprint
+from gpulab.notebook.traces.lanes import draw_lanes
+from gpulab.notebook.traces.race import draw_race
 
 __all__ = [
     "Grid",

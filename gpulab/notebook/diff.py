@@ -7,9 +7,9 @@ import html
 import itertools
 from dataclasses import dataclass
 
-from gpulab.measure.harness import Kernel
-from gpulab.measure.tables import PlainText, without_formulas
+from gpulab.checking.harness import Kernel
 from gpulab.runtime.module import name_of, program_of
+from gpulab.tables import PlainText, without_formulas
 
 # Translucent, to suit light and dark themes. The signs say the same as the colours.
 _COLOURS = {"+": "rgba(0,114,178,.2)", "-": "rgba(230,159,0,.25)"}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from gpulab.measure.check import CheckReport
+from gpulab.checking.report import CheckReport
 from gpulab.measure.leaderboard import Leaderboard
-from gpulab.measure.results import COMPILED, EAGER
-from gpulab.measure.tables import PlainText, figure, percent
+from gpulab.measure.trials import COMPILED, EAGER
+from gpulab.tables import PlainText, figure, percent
 
 _PEERS = {"eager": EAGER, "compiled": COMPILED}
 _NOISE = 0.03

@@ -19,8 +19,8 @@ from typing import Any
 import ipywidgets
 from IPython.display import display, update_display
 
-from gpulab.measure.tables import without_formulas
 from gpulab.notebook.picture import Picture
+from gpulab.tables import without_formulas
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 CAPTION_CLASS = "gpulab-caption"

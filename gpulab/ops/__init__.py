@@ -1,6 +1,6 @@
 """Tuned pooling and convolution, with the signatures and meaning of `torch.nn.functional`."""
 
-from gpulab.ops.convolution import conv2d, conv2d_relu_pool
-from gpulab.ops.pooling import avg_pool2d, max_pool2d
+from gpulab.ops.convolution.operators import conv2d, conv2d_relu_pool
+from gpulab.ops.pooling.operators import avg_pool2d, max_pool2d
 
 __all__ = ["avg_pool2d", "conv2d", "conv2d_relu_pool", "max_pool2d"]

@@ -15,7 +15,7 @@ from gpulab.runtime.emulated import EmulatedLibrary
 from gpulab.runtime.library import Library, Program
 from gpulab.runtime.source import Source
 
-KERNEL_FOLDER = Path(__file__).parent / "kernels"
+KERNEL_FILES = {path.stem: path for path in Path(__file__).parent.glob("*/kernels/*.cu")}
 ELEMENTS = {
     torch.float16: "half",
     torch.bfloat16: "nv_bfloat16",
@@ -114,8 +114,8 @@ def _library(plan: Plan, device: torch.device) -> Library:
 
 @functools.cache
 def _source(strategy: str) -> Source:
-    text = (KERNEL_FOLDER / f"{strategy}.cu").read_text(encoding="utf-8")
-    return Source.read(text, KERNEL_FOLDER)
+    path = KERNEL_FILES[strategy]
+    return Source.read(path.read_text(encoding="utf-8"), path.parent)
 
 
 def divide_up(count: int, size: int) -> int:

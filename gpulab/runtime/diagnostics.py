@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from gpulab.emulator.tokens import tokenize
-from gpulab.emulator.unsupported import explain_undeclared
+from gpulab.cuda_source.tokens import tokenize
+from gpulab.emulator.frontend.unsupported import explain_undeclared
 from gpulab.errors import CompileError
 from gpulab.runtime import slips
 from gpulab.runtime.slips import hints

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import torch
 
-from gpulab.emulator import recipe
-from gpulab.emulator.findings import Finding, findings_of
+from gpulab.emulator.frontend import recipe
+from gpulab.emulator.frontend.rewriter import rewrite
 from gpulab.emulator.machine import HostArray, InterruptedAt, Machine
-from gpulab.emulator.rewriter import rewrite
-from gpulab.emulator.symbols import Symbols
-from gpulab.emulator.tables import Fault, Level, Tables, frames_of
+from gpulab.emulator.tracing.findings import Finding, findings_of
+from gpulab.emulator.tracing.symbols import Symbols
+from gpulab.emulator.tracing.tables import Fault, Level, Tables, frames_of
 from gpulab.errors import CompileError, Interrupted, KernelError
 from gpulab.runtime import diagnostics, toolchain, unloading
 from gpulab.runtime.build import BuildFailed, Recipe, build, debug_file

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from gpulab.emulator.tables import Level
+from gpulab.emulator.tracing.tables import Level
 from gpulab.errors import CompileError
 from gpulab.runtime import gpu
 from gpulab.runtime.emulated import EmulatedLibrary, Traced

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from gpulab.emulator.declarations import Definition, defined_functions
-from gpulab.emulator.tokens import tokenize
+from gpulab.cuda_source.declarations import Definition, defined_functions
+from gpulab.cuda_source.tokens import tokenize
 
 MAIN_FILE = "kernel.cu"  # What compilers call the source in their messages.
 

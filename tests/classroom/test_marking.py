@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import gpulab
+from gpulab.checking.running import run_and_compare
 from gpulab.classroom import Blur, Centre, TallMax, marking
 from gpulab.classroom.assignment import without_solutions
 from gpulab.classroom.grader import grade_files
 from gpulab.classroom.submission import Submission
-from gpulab.measure.comparison import run_and_compare
 from gpulab.measure.resources import compile_for_report
 
 STORE = "y[index] = sum / (window * window);"

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import gpulab
-from gpulab.emulator.tables import Level
+from gpulab.emulator.tracing.tables import Level
 from gpulab.runtime import emulated
 from gpulab.runtime.module import traced_call
 

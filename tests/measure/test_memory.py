@@ -4,11 +4,13 @@ import pytest
 import torch
 
 import gpulab
+from gpulab.checking import candidates
+from gpulab.course import journey_log
+from gpulab.course.journey import Journey
 from gpulab.lessons import rung, sweeps, workloads
-from gpulab.measure import harness, journey_log, live, memory, recordings, timing
-from gpulab.measure.journey import Journey
-from gpulab.measure.results import Result, Run
+from gpulab.measure import live, memory, peers, recordings, timing
 from gpulab.measure.timing import Timing
+from gpulab.measure.trials import Peer, Result, Run
 from gpulab.notebook import draw_journey, journeys, ladder
 
 GIB = 2**30
@@ -26,7 +28,7 @@ def measured(no_gpu, monkeypatch):
         return Run(machine, tuple(results))
 
     monkeypatch.setattr(live, "measure", measure)
-    monkeypatch.setattr(harness, "runs_on_gpu", lambda _: True)
+    monkeypatch.setattr(candidates, "runs_on_gpu", lambda _: True)
     monkeypatch.setattr(journey_log, "runs_on_gpu", lambda _: True)
     monkeypatch.setattr(journey_log, "this_machine", lambda: machine)
     monkeypatch.setattr(
@@ -76,20 +78,30 @@ def test_all_journeys_of_a_table_have_one_batch(measured):
 
 
 def test_a_wrong_estimate_is_followed_by_a_smaller_try(measured):
-    def work(batch):
-        if batch > 3:
+    def work(limit):
+        if limit.most > 3:
             raise torch.OutOfMemoryError
-        return batch
+        return limit.most
 
-    assert memory.with_a_batch_that_fits(100, lambda _: 0, work) == 3
+    whole = memory.Limit("batch", 100, 100)
+    assert memory.with_a_limit_that_fits(whole, lambda _: 0, work) == 3
     with pytest.raises(torch.OutOfMemoryError, match="Even a batch of 1"):
-        memory.with_a_batch_that_fits(100, lambda _: 0, lambda _: work(4))
+        memory.with_a_limit_that_fits(whole, lambda _: 0, lambda _: work(whole))
 
 
 def test_any_failure_of_torch_compile_is_a_refusal(monkeypatch):
     def needs_a_compiler(_):
         raise OSError("Python.h: No such file\nand a long log")
 
-    monkeypatch.setattr(live, "_compile", lambda *_: needs_a_compiler)
+    monkeypatch.setattr(peers, "_compiled", lambda *_: needs_a_compiler)
     with pytest.raises(ValueError, match=r"does not work here: OSError: Python.h: No such file$"):
-        live.compiled(workloads.NEGATIVES, {})
+        peers.call_for(Peer("default"), workloads.NEGATIVES, {})
+
+
+def test_a_users_problem_shrinks_only_along_a_size_that_the_kernel_is_told(measured):
+    sizes = {"rows": 2**16, "columns": 2**13}
+    problem = gpulab.Problem("copy", lambda x: x, {"x": ("rows", "columns")}, sizes)
+    kernel = gpulab.compile("void copy(const float* x, float* y, int columns) {}")
+    board = gpulab.bench(kernel, problem)
+    assert board.problem == problem.but(columns=256)
+    assert "with columns = 256 because 8,192 does not fit" in board.origin

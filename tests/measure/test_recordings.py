@@ -2,24 +2,27 @@
 
 import dataclasses
 import json
+import re
 import shutil
 
 import pytest
 
 import gpulab
 from gpulab import cli
+from gpulab.course import record
+from gpulab.course.rungs import RUNGS, compile_rungs
+from gpulab.course.tuned import tuned
 from gpulab.lessons import rung, workloads
-from gpulab.lessons.rungs import RUNGS, compile_rungs
-from gpulab.measure import record, recordings, resources
-from gpulab.measure.results import Run
-from gpulab.ops.entrants import GUESTS, tuned
+from gpulab.measure import recordings, resources
+from gpulab.measure.trials import Run
+from gpulab.notebook import draw_journey, journeys, ladder
 from gpulab.runtime import toolchain
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
 POOLING = workloads.KERNELBENCH_SMALL
 FLAT = RUNGS["flat"].source
-SHIPPED = recordings.fullest_folder(recordings.FOLDER)
+SHIPPED = recordings.usual_folder(recordings.FOLDER)
 
 
 @pytest.fixture
@@ -29,16 +32,39 @@ def folder(tmp_path, monkeypatch):
     return shutil.copytree(SHIPPED, tmp_path / SHIPPED.name)
 
 
-def test_every_shipped_kernel_has_a_current_recording(capsys):
+def test_the_command_finds_nothing_stale(capsys):
     assert cli.main(["record", "--list"]) == 0, capsys.readouterr().out
 
 
-def test_all_that_is_recorded_was_right_and_is_still_wanted():
-    wanted = record.plan(compile_rungs(), GUESTS.operators)
-    paths = {recordings.path_for(problem, SHIPPED) for problem in wanted}
-    assert set(SHIPPED.iterdir()) == paths | {SHIPPED / "resources.json", SHIPPED / "journeys.json"}
+@pytest.mark.parametrize("gpu", ["H100", "H200"])
+def test_each_gpus_recordings_are_current_right_and_still_wanted(gpu):
+    (shipped,) = recordings.folders_of(gpu)
+    assert record.stale_in(shipped) == []
+    wanted = record.plan(compile_rungs())
+    paths = {recordings.path_for(problem, shipped) for problem in wanted}
+    assert set(shipped.iterdir()) == paths | {shipped / "resources.json", shipped / "journeys.json"}
     for problem in wanted:
-        assert all(each.correct for each in recordings.load_run(problem, SHIPPED).results), problem
+        assert all(each.correct for each in recordings.load_run(problem, shipped).results), problem
+
+
+@pytest.mark.parametrize(
+    ("gpu", "name"), [(None, "H200"), ("h100", "H100"), ("NVIDIA H200", "H200")]
+)
+def test_gpu_chooses_among_the_recordings(gpu, name):
+    shown = (
+        gpulab.bench(rung("flat"), POOLING, gpu=gpu),
+        gpulab.explore(rung("flat"), POOLING, block_size=[64], gpu=gpu).picture,
+        ladder(0, gpu=gpu),
+        journeys("fused", gpu=gpu),
+        draw_journey("fused", gpu=gpu).picture,
+    )
+    assert all(f"Recorded on NVIDIA {name}" in str(each) for each in shown)
+
+
+@pytest.mark.parametrize(("gpu", "words"), [("T4", "no GPU"), ("nvidia", "several GPUs")])
+def test_a_gpu_without_recordings_is_named(gpu, words):
+    with pytest.raises(ValueError, match=f"{words} with recordings. There are: nvidia-h100"):
+        gpulab.bench([], POOLING, gpu=gpu)
 
 
 def test_a_leaderboard_follows_from_the_file():
@@ -116,6 +142,10 @@ def test_a_name_stays_text_in_html():
     [
         (lambda text: text[:200], "is damaged"),
         (lambda text: text.replace('"machine"', '"engine"'), "is damaged"),
+        (lambda text: re.sub(r'"median": [\d.]+', '"median": null', text), "got `null`.*median"),
+        (lambda text: re.sub(r'"median": [\d.]+', '"median": 0', text), "must be positive"),
+        (lambda text: re.sub(r'_second": [\d.]+', '_second": "fast"', text), "bytes_per_second"),
+        (lambda text: text.replace('"identity": {', '"identity": [{'), "is damaged"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade gpulab"),
     ],
 )
@@ -152,8 +182,8 @@ def test_record_measures_only_what_is_stale_and_resumes(folder, monkeypatch):
     monkeypatch.setattr(record.live, "measure", measure)
     monkeypatch.setattr("torch.cuda.get_device_name", lambda: run.machine.gpu)
     with pytest.raises(KeyboardInterrupt):
-        record.record(folder.parent, GUESTS)
-    assert record.record(folder.parent, GUESTS) == (folder, 2)
+        record.record(folder.parent)
+    assert record.record(folder.parent) == (folder, 2)
     assert measured == [stale[0], stale[1], stale[1], stale[2]]
     assert [path.read_text() for path in paths] == [(SHIPPED / p.name).read_text() for p in paths]
 

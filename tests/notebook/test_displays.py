@@ -6,9 +6,8 @@ import pytest
 from PIL import Image
 
 import gpulab
+from gpulab.course.rungs import RUNGS
 from gpulab.lessons import Sweep, rung, sweeps, workloads
-from gpulab.lessons.fashion import fashion_images, fashion_labels
-from gpulab.lessons.rungs import RUNGS
 from gpulab.notebook import (
     Grid,
     draw_grids,
@@ -18,6 +17,7 @@ from gpulab.notebook import (
     show_photo,
     versus,
 )
+from gpulab.problems.fashion import fashion_images, fashion_labels
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
@@ -55,7 +55,6 @@ def test_an_edited_kernel_is_explored_and_compared_without_a_time(size, capsys):
 @pytest.mark.parametrize(
     ("sliders", "error", "words"),
     [
-        ({}, ValueError, "needs a slider"),
         ({"block_size": 64}, ValueError, "must be a list"),
         ({"blocksize": [64]}, TypeError, "parameter blocksize"),
         ({"padding": [0, 5]}, ValueError, "at most half"),

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gpulab.emulator.tables import Level
+from gpulab.emulator.tracing.tables import Level
 from gpulab.ops import calls
 from gpulab.ops.plan import Target
 from gpulab.runtime.emulated import EmulatedLibrary

@@ -10,9 +10,13 @@ import torch
 import torch.nn.functional as F
 
 from gpulab import cli, ops
-from gpulab.measure.comparison import compare
-from gpulab.ops import conv_plans, convolution, pool_plans, pooling, workloads
-from gpulab.ops.plan import KERNEL_FOLDER, Target
+from gpulab.checking.comparison import compare
+from gpulab.course import operator_workloads as workloads
+from gpulab.ops.convolution import operators as convolution
+from gpulab.ops.convolution import planner as conv_plans
+from gpulab.ops.plan import KERNEL_FILES, Target
+from gpulab.ops.pooling import operators as pooling
+from gpulab.ops.pooling import planner as pool_plans
 from gpulab.runtime.gpu import GpuLibrary
 
 GEOMETRY = ([3, 3], [2, 2], [1, 1, 1, 1], [1, 1], False)
@@ -128,7 +132,7 @@ class TestOnTheGpu:
         ]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         assert run.returncode == 0, run.stdout[-3000:] + run.stderr[-3000:]
-        assert f"ran {len(list(KERNEL_FOLDER.glob('*.cu')))} strategies" in run.stdout
+        assert f"ran {len(KERNEL_FILES)} strategies" in run.stdout
 
     def test_bench_prints_json(self, capsys, device):
         assert cli.main(["bench", "--classes", "--json", "512×256×13×13"]) == 0
@@ -143,7 +147,8 @@ def test_the_benchmarks_plans_are_right_on_one_image(workload, device):
     if problem.operation != "conv2d" and not problem.channels_last:
         problem = problem.but(channels=2)
     inputs = problem.inputs(device)
-    assert compare(problem, inputs, workload.ours(inputs), tensor_cores=True).complaint is None
+    y = workloads.solve_with_ops(problem, inputs)
+    assert compare(problem._for_peers(), inputs, {"y": y}).complaint is None
 
 
 @pytest.mark.nvcc
@@ -162,7 +167,7 @@ def test_every_kernel_builds_with_nvcc(target):
         plans.append(
             planner(convolution.describe(x, torch.empty(16, 4, 7, 7), None, plain), target)
         )
-    assert {plan.strategy for plan in plans} == {path.stem for path in KERNEL_FOLDER.glob("*.cu")}
+    assert {plan.strategy for plan in plans} == set(KERNEL_FILES)
     for plan in plans:
         assert GpuLibrary(plan.program, target.architecture).path.exists()
 
@@ -179,7 +184,7 @@ def test_the_pool_command(capsys):
 
 
 def test_the_pool_command_can_fail(capsys, monkeypatch):
-    monkeypatch.setattr(pooling, "max_pool2d", lambda x, *_: F.avg_pool2d(x, 3, 2))
+    monkeypatch.setattr(ops, "max_pool2d", lambda x, *_: F.avg_pool2d(x, 3, 2))
     assert cli.main(["pool", "--batch", "1", "--channels", "8", "--no-time"]) == 1
     assert "verify  FAILED" in capsys.readouterr().out
 

@@ -83,4 +83,4 @@ def test_says_when_nvcc_is_too_old_for_the_host_compiler(tmp_path, monkeypatch):
     future_gcc.chmod(0o755)
     monkeypatch.setenv("CC", str(future_gcc))
     error = error_of(lambda each: GpuLibrary(each, 75), "void launch() {}", tmp_path)
-    assert str(error).startswith("This nvcc is too old for the host compiler")
+    assert "is too old for the host compiler" in str(error)

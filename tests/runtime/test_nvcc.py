@@ -9,8 +9,8 @@ import torch
 
 import gpulab
 from gpulab.cli import main
+from gpulab.course.rungs import RUNGS
 from gpulab.lessons import rung, workloads
-from gpulab.lessons.rungs import RUNGS
 from gpulab.measure import resources
 from gpulab.notebook import show_images
 from gpulab.runtime import gpu, nvcc, toolchain, waiting
@@ -86,7 +86,7 @@ def test_the_doctor_tries_a_mended_nvcc_again(machine, tmp_path, monkeypatch):
     machine(driver="13.0", sees_gpu=True, nvccs=[{"script": script}])
     assert "gpulab doctor" in gpu.why_unusable()
     (tmp_path / "broken").unlink()
-    monkeypatch.setattr("gpulab.doctor.diagnoses", list)
+    monkeypatch.setattr("gpulab.cli.doctor.diagnoses", list)
     main(["doctor"])
     assert gpu.why_unusable() is None
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import torch
 
-from gpulab.lessons import MaxPool, workloads
+from gpulab.course import workloads
 from gpulab.measure.machine import Machine
 from gpulab.notebook.exercises.cuda_answers import require_check, require_output
 from gpulab.notebook.exercises.exercise import Exercise, NotSolved
 from gpulab.notebook.exercises.python_answers import Answer, Call
 from gpulab.notebook.exercises.tensors import noise
+from gpulab.problems.pooling import MaxPool
 from gpulab.runtime.module import Function
 
 

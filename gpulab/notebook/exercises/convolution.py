@@ -7,12 +7,12 @@ import math
 
 import torch
 
-from gpulab.lessons import Conv
 from gpulab.notebook.exercises.cuda_answers import require_check, require_output, require_staging
 from gpulab.notebook.exercises.exercise import Exercise, NotSolved
 from gpulab.notebook.exercises.python_answers import Answer, Call
 from gpulab.notebook.exercises.tensors import difference, noise
 from gpulab.notebook.exercises.trace_details import bytes_touched
+from gpulab.problems.convolution import Conv
 from gpulab.runtime.module import Function
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
+from gpulab.checking.check import check
+from gpulab.checking.trace import Trace, trace
 from gpulab.errors import UnsupportedInput
-from gpulab.lessons.problem import Problem
-from gpulab.measure.check import check
-from gpulab.measure.trace import Trace, trace
 from gpulab.notebook.exercises.exercise import NotSolved
 from gpulab.notebook.exercises.tensors import UNWRITTEN, difference
+from gpulab.problems.problem import Problem
 from gpulab.runtime.module import Function
 
 _MOST_FINDINGS = 3

@@ -8,7 +8,7 @@ import math
 import torch
 import torch.nn.functional as F
 
-from gpulab.lessons import Invert, MaxPool, workloads
+from gpulab.course import workloads
 from gpulab.notebook.exercises.cuda_answers import (
     require_check,
     require_clean_trace,
@@ -20,6 +20,8 @@ from gpulab.notebook.exercises.exercise import Exercise, NotSolved
 from gpulab.notebook.exercises.python_answers import Answer, Call
 from gpulab.notebook.exercises.tensors import noise
 from gpulab.notebook.exercises.trace_details import accessing_code, launches
+from gpulab.problems.invert import Invert
+from gpulab.problems.pooling import MaxPool
 from gpulab.runtime.module import Function
 
 _SMALL_IMAGE = (1, 1, 28, 28)

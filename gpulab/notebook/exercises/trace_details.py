@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from gpulab.emulator.tables import Work, frames_of
-from gpulab.measure.trace import Trace
+from gpulab.checking.trace import Trace
+from gpulab.emulator.tracing.tables import Work, frames_of
 
 
 @dataclass(frozen=True)

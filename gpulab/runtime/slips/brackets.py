@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from gpulab.emulator.tokens import CLOSERS, Token
+from gpulab.cuda_source.tokens import CLOSERS, Token
 from gpulab.runtime.slips.code import Code, Slip
 
 _OPENERS = {closer: opener for opener, closer in CLOSERS.items()}

@@ -6,7 +6,7 @@ import bisect
 import re
 from typing import NamedTuple
 
-from gpulab.emulator.tokens import Token, directives, partner, tokenize, without_if_0
+from gpulab.cuda_source.tokens import Token, directives, partner, tokenize, without_if_0
 
 
 class Slip(NamedTuple):

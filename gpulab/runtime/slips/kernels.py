@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpulab.emulator.declarations import Definition, defined_functions
+from gpulab.cuda_source.declarations import Definition, defined_functions
 from gpulab.runtime.slips.code import Code, Slip
 
 _VALUE_TYPES = {"int", "float", "double", "bool", "long", "unsigned", "char", "half", "size_t", "*"}

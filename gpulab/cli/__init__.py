@@ -1,0 +1,5 @@
+"""The `gpulab` command."""
+
+from gpulab.cli.commands import main
+
+__all__ = ["main"]

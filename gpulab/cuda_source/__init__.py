@@ -1,0 +1,1 @@
+"""Tokens and declarations, for whoever reads CUDA text."""

@@ -1,0 +1,50 @@
+"""What the host compiler is given to build the emulator's runtime and its kernels."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+INCLUDE_FOLDER = Path(__file__).parent / "include"
+RUNTIME_FOLDER = Path(__file__).parents[1] / "src"
+
+# Fortified longjmp refuses to move between stacks. macOS hides makecontext behind _XOPEN_SOURCE.
+RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-frame-pointer") + (
+    ("-D_XOPEN_SOURCE=700", "-D_DARWIN_C_SOURCE") if sys.platform == "darwin" else ()
+)
+
+
+def runtime_source() -> str:
+    return "".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME_FOLDER.glob("*.cpp")))
+
+
+def kernel_flags(*, clang: bool) -> tuple[str, ...]:
+    """Instruments each access and basic block; src/instrumentation.cpp receives the calls."""
+    common = (
+        "-O0",  # Any higher level merges and splits accesses.
+        "-g1",
+        "-gdwarf-4",  # Older addr2line misreads version 5.
+        "-ffp-contract=off",
+        "-fwrapv",
+        "-fno-threadsafe-statics",
+        "-Werror=vla",  # nvcc has no variable-length arrays in kernels.
+        "-Wno-narrowing",
+        "-fsanitize=thread,alignment,integer-divide-by-zero",
+    )
+    if clang:
+        return (
+            *common,
+            "-fsanitize=array-bounds",
+            "-fsanitize-coverage=bb,no-prune,trace-pc",
+            *("-mllvm", "-tsan-distinguish-volatile"),
+            *("-mllvm", "-tsan-instrument-read-before-write"),
+            *("-mllvm", "-tsan-instrument-func-entry-exit=0"),
+        )
+    return (
+        *common,
+        "-fstack-clash-protection",
+        "-fsanitize=bounds",
+        "-fsanitize-coverage=trace-pc",
+        "--param=tsan-distinguish-volatile=1",
+        "--param=tsan-instrument-func-entry-exit=0",
+    )

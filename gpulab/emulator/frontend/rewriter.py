@@ -1,0 +1,297 @@
+"""Turns the parts of CUDA that are not C++ into calls of include/gpulab/launch.h.
+
+Every edit keeps the line breaks, so the compiler's line numbers are the learner's. Refusals are
+pragmas that the compiler reports: it knows the line, and which side of an `#if` is live.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpulab.cuda_source.declarations import Definition, declared_name, defined_functions
+from gpulab.cuda_source.tokens import (
+    END_OF_DIRECTIVE,
+    Token,
+    directives,
+    outermost,
+    partner,
+    split_at_commas,
+    tokenize,
+    without_if_0,
+)
+from gpulab.emulator.frontend import ptx, unsupported
+
+_STORAGE = {"extern", "static", "__device__"}
+_ALIGNMENT = {"alignas", "__align__", "__attribute__"}
+_IN_GLOBAL_MEMORY = {"__device__", "__managed__"}
+_NOT_A_TRACED_VARIABLE = {
+    "extern",
+    "template",
+    "operator",
+    "constexpr",
+    "__constant__",
+    "__shared__",
+}
+_BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
+_WHOLE_LAUNCH = (
+    "a launch reads kernel<<<grid, block>>>(arguments), all in the code or all in one macro"
+)
+
+
+def rewrite(source: str) -> str:
+    """A directive may stand in the middle of a declaration, so each is read apart from the code."""
+    tokens = list(without_if_0(tokenize(source)))
+    functions = defined_functions(tokens)
+    code = [token for token in tokens if not token.in_directive]
+    edits = [
+        edit for run in (code, *directives(tokens)) for edit in _Rewriter(run, functions).edits()
+    ]
+    pieces, position = [], 0
+    for token, text in sorted(edits, key=lambda edit: edit[0].start):
+        pieces += [source[position : token.start], text]
+        position = token.end
+    return "".join(pieces) + source[position:]
+
+
+class _Rewriter:
+    def __init__(self, tokens: Sequence[Token], functions: Sequence[Definition]) -> None:
+        self.tokens = tokens
+        self.replacements: dict[int, str] = {}
+        self.kernels = {each.name for each in functions if "__global__" in each.specifiers}
+        self.kernels -= {each.name for each in functions if "__global__" not in each.specifiers}
+        self.helpers = {each.name for each in functions if "__device__" in each.specifiers}
+
+    def edits(self) -> list[tuple[Token, str]]:
+        index = 0
+        while index < len(self.tokens):
+            index = self._visit(index) + 1
+        return [(self.tokens[index], text) for index, text in self.replacements.items()]
+
+    def _visit(self, index: int) -> int:
+        """Rewrites what starts at `index`, and returns the last index that it dealt with."""
+        text = self._text(index)
+        if self._reads(index, "#", "include"):
+            return self._include(index)
+        if self._reads(index, "<", "<", "<") and self._text(index - 1) != "operator":
+            self._launch(index)
+            return index + 2
+        if text == "__shared__" and self._text(index - 1) not in ("define", "ifdef", "ifndef"):
+            self._shared(index)
+        elif text in _IN_GLOBAL_MEMORY and not self.tokens[index].in_directive:
+            self._name_variables(index)
+        elif text in self.helpers and self._stores_to_memory(index - 1):
+            self._hold_result(index)
+        elif text in self.kernels and self._is_plain_call(index):
+            self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
+        elif text in ptx.KEYWORDS:
+            self._inline_ptx(index)
+        elif reason := unsupported.refuse_name(text):
+            self._refuse(index, reason)
+        return index
+
+    def _text(self, index: int) -> str:
+        return self.tokens[index].text if 0 <= index < len(self.tokens) else ""
+
+    def _reads(self, index: int, *texts: str) -> bool:
+        return all(self._text(index + offset) == text for offset, text in enumerate(texts))
+
+    def _prepend(self, index: int, text: str) -> None:
+        self.replacements[index] = text + self.replacements.get(index, self._text(index))
+
+    def _erase(self, start: int, stop: int) -> None:
+        self.replacements.update(dict.fromkeys(range(start, stop), ""))
+
+    def _refuse(self, index: int, reason: str) -> None:
+        # The space keeps it apart from a name that ends just before it.
+        self._prepend(index, f' _Pragma("GCC error \\"{reason}\\"") ')
+
+    def _is_plain_call(self, index: int) -> bool:
+        before, after = self._text(index - 1), self._text(index + 1)
+        return before in _BEFORE_A_STATEMENT - {")"} and after == "("
+
+    def _stores_to_memory(self, equals: int) -> bool:
+        """Whether this is the `=` of `a[i] = `, `*(p) = ` or `*p = `, and of no declaration."""
+        if self._text(equals) != "=":
+            return False
+        if self._text(equals - 1) == "]":
+            opener = partner(self.tokens, equals - 1) or 0
+            return self._text(opener - 1) not in ("auto", "&", "&&")
+        starts_with_star = self._text(equals - 2) == "*" and self._text(equals - 3) in (
+            ";",
+            "{",
+            "}",
+        )
+        return starts_with_star or self._text(equals - 1) == ")"
+
+    def _hold_result(self, callee: int) -> None:
+        """GCC does not instrument the store in `a[i] = f();` if `f` returns a struct."""
+        opener = callee + 1
+        if self._text(callee + 1) == "<":
+            opener = (partner(self.tokens, callee + 1) or callee) + 1
+        end = partner(self.tokens, opener) if self._text(opener) == "(" else None
+        if end and self._text(end + 1) == ";":
+            self._prepend(callee, "::gpulab::emulator::held(")
+            self._prepend(end + 1, ")")
+
+    def _inline_ptx(self, keyword: int) -> None:
+        if call := ptx.as_call(self.tokens, keyword):
+            self.replacements.update(call)
+        else:
+            self._refuse(keyword, ptx.REFUSAL)
+
+    def _include(self, index: int) -> int:
+        end = index
+        while self._text(end) != END_OF_DIRECTIVE:
+            end += 1
+        header = "".join(self._text(each) for each in range(index + 2, end))[1:-1]
+        if reason := unsupported.refuse_header(header):
+            self._erase(index, end)
+            self._refuse(index, reason)
+        elif header in unsupported.IMPLIED_HEADERS:
+            self._erase(index, end)
+        return end
+
+    def _launch(self, opening: int) -> None:
+        start = self._start_of_kernel(opening)
+        closing = self._end_of_configuration(opening + 3)
+        end = partner(self.tokens, closing + 3) if closing else None
+        if start is None or closing is None or end is None:
+            self._refuse(opening, _WHOLE_LAUNCH)
+            return
+        parameters, arguments = self._forward_arguments(closing + 4, end)
+        self._prepend(
+            start, f"::gpulab::emulator::configure([=]({parameters}) GPULAB_PASS_THROUGH {{ "
+        )
+        self._erase(opening, opening + 3)
+        self._prepend(opening, f"({arguments}); }}, ")
+        self._erase(closing, closing + 3)
+        self._prepend(closing, ")")
+
+    def _start_of_kernel(self, end: int) -> int | None:
+        """Walks back over `space::kernel<T>`, `(*pointer)`, `table[i]` or `prefix##name`."""
+        index: int | None = end - 1
+        while index is not None and index >= 0:
+            text = self._text(index)
+            if text in (">", "]"):
+                opener = partner(self.tokens, index)
+                index = None if opener is None else opener - 1
+            elif text == ")":
+                return partner(self.tokens, index)
+            elif not text.isidentifier():
+                return None
+            elif self._text(index - 1) == "template":
+                index -= 1
+            elif self._text(index - 1) not in ("::", "##", ".", "->"):
+                return index
+            elif self._text(index - 2) in _BEFORE_A_STATEMENT | {"return", ",", "?", ""}:
+                return index - 1
+            else:
+                index -= 2
+        return None
+
+    def _end_of_configuration(self, start: int) -> int | None:
+        for index in outermost(self.tokens, start, len(self.tokens)):
+            if self._reads(index, ">", ">", ">", "("):
+                return index
+            if self._text(index) in (";", END_OF_DIRECTIVE):
+                break
+        return None
+
+    def _forward_arguments(self, start: int, stop: int) -> tuple[str, str]:
+        """The lambda's parameters, and the arguments with which it calls the kernel.
+
+        `0`, `NULL` and `{1, 2}` get their type from the kernel's parameter and would lose that on
+        the way through `auto`. They are written into the call itself.
+        """
+        items = split_at_commas(self.tokens, start, stop, templates=True)
+        literals = {}
+        for position, item in enumerate(items):
+            text = " ".join(self._text(index) for index in item)
+            if text in ("0", "NULL") or text.startswith("{"):
+                literals[position] = text
+        if not literals:
+            return "auto&... gpulab_arguments", "gpulab_arguments..."
+        for position in literals:
+            self._erase(items[position].start, items[position].stop)
+            self._prepend(items[position].start, "0")
+        names = [f"gpulab_argument_{position}" for position in range(len(items))]
+        return (
+            ", ".join(f"auto& {name}" for name in names),
+            ", ".join(literals.get(position, name) for position, name in enumerate(names)),
+        )
+
+    def _shared(self, keyword: int) -> None:
+        """`__shared__ T a[4];` becomes `typedef T A[4]; static auto& a = shared<A>("a");`."""
+        rest = outermost(self.tokens, keyword, len(self.tokens))
+        end = next((i for i in rest if self._text(i) in (";", END_OF_DIRECTIVE)), None)
+        if end is None:
+            self._refuse(keyword, "this __shared__ declaration has no semicolon")
+            return
+        self._erase_storage_and_alignment(keyword, end)
+        references = []
+        declarators = split_at_commas(self.tokens, keyword + 1, end, templates=True)
+        for declarator in declarators or [range(0)]:
+            index = declared_name(self.tokens, declarator)
+            outer = outermost(self.tokens, declarator.start, declarator.stop, templates=True)
+            if any(self._text(each) == "=" for each in outer):
+                self._refuse(keyword, "a __shared__ variable cannot have an initialiser")
+                return
+            if index is None:
+                self._refuse(keyword, "the emulator needs __shared__ beside the name it declares")
+                return
+            name = self._text(index)
+            # In a macro the name may be a parameter, which only pasting carries into the alias.
+            suffix = f"{'##' if self.tokens[index].in_directive else ''}{name}"
+            alias = f"gpulab_type_{suffix}"
+            self.replacements[index] = alias
+            references.append(
+                f'static auto& {name} = ::gpulab::emulator::shared<{alias}>("{name}")'
+            )
+            if self._reads(index + 1, "[", "]"):
+                references.append(
+                    f"const bool gpulab_named_{suffix} = "
+                    f'::gpulab::emulator::named_dynamic<{alias}>("{name}")'
+                )
+        self.replacements[keyword] = "typedef"
+        self._prepend(end, "; " + "; ".join(references))
+
+    def _name_variables(self, keyword: int) -> None:
+        """Follows `__device__ int count;` with a call that tells the tracer of `count`."""
+        start = keyword
+        while self._text(start - 1) not in (";", "{", "}", ""):
+            start -= 1
+        before = {self._text(each) for each in range(start, keyword)}
+        if before & (_NOT_A_TRACED_VARIABLE | _IN_GLOBAL_MEMORY):
+            return
+        has_initialiser = False
+        for end in outermost(self.tokens, keyword, len(self.tokens)):
+            text = self._text(end)
+            has_initialiser |= text == "="
+            opens = text in ("(", "{") and self._text(end - 1) not in _ALIGNMENT
+            if text in _NOT_A_TRACED_VARIABLE or (opens and not has_initialiser):
+                return
+            if text == ";":
+                break
+        for item in split_at_commas(self.tokens, keyword + 1, end, templates=True):
+            stop = next((each for each in item if self._text(each) == "="), item.stop)
+            if (index := declared_name(self.tokens, range(item.start, stop))) is not None:
+                name = self._text(index)
+                call = f'::gpulab::emulator::named("{name}", {name})'
+                self._prepend(end, f"; static const bool gpulab_named_{name} = {call}")
+
+    def _erase_storage_and_alignment(self, keyword: int, end: int) -> None:
+        """A typedef takes neither, and the runtime aligns every array generously."""
+        start = keyword
+        while True:
+            opener = partner(self.tokens, start - 1) if self._text(start - 1) == ")" else None
+            if opener and self._text(opener - 1) in _ALIGNMENT:
+                start = opener - 1
+            elif self._text(start - 1) in _STORAGE | {"volatile"}:
+                start -= 1
+            else:
+                break
+        for index in outermost(self.tokens, start, end):
+            if self._text(index) in _STORAGE:
+                self._erase(index, index + 1)
+            elif self._text(index) in _ALIGNMENT and self._text(index + 1) == "(":
+                self._erase(index, (partner(self.tokens, index + 1) or index) + 1)

@@ -1,0 +1,1 @@
+"""Reads what the runtime traced, and makes findings and counters of it."""

@@ -1,0 +1,65 @@
+"""Adds up what each place in a kernel cost, under the names that docs/tracing.md defines."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from gpulab.emulator.tracing.symbols import Symbols
+from gpulab.emulator.tracing.tables import SECTOR_BYTES, Access, Site, Work, frames_of
+
+Counters = dict[str, float]
+
+_DIRECTIONS = {Access.READ: "load", Access.WRITE: "store", Access.ATOMIC: "atomic"}
+_EVENTS = {
+    Work.BARRIER: "barriers",
+    Work.BRANCH: "divergent_branches",
+    Work.PRODUCT: "tensor_core_operations",
+}
+NAMES = (
+    *(
+        f"global_{way}_{what}"
+        for way in ("load", "store")
+        for what in ("requests", "sectors", "efficiency")
+    ),
+    *(
+        f"shared_{way}_{what}"
+        for way in ("load", "store")
+        for what in ("requests", "wavefronts", "bank_conflicts")
+    ),
+    *("global_atomic_requests", "shared_atomic_requests"),
+    *_EVENTS.values(),
+)
+
+
+def count(sites: Sequence[Site], symbols: Symbols) -> tuple[Counters, dict[int, Counters]]:
+    """The totals, and the counters of each line that has any."""
+    counted = [site for site in sites if site.requests and _is_users(site, symbols)]
+    by_line = defaultdict(list)
+    for site in counted:
+        if line := symbols.line(frames_of(site)):
+            by_line[line].append(site)
+    return _sum(counted), {line: _sum(by_line[line]) for line in sorted(by_line)}
+
+
+def _is_users(site: Site, symbols: Symbols) -> bool:
+    """A branch in the emulator's own `fmaxf` or `half` is none on a GPU."""
+    return site.work != Work.BRANCH or symbols.starts_in_main_file(frames_of(site))
+
+
+def _sum(sites: Iterable[Site]) -> Counters:
+    sums: Counter[str] = Counter()
+    for site in sites:
+        if site.work in _EVENTS:
+            sums[_EVENTS[site.work]] += site.requests
+            continue
+        prefix = f"{Work(site.work).name.lower()}_{_DIRECTIONS[site.access]}"
+        sums[f"{prefix}_requests"] += site.requests
+        sums[f"{prefix}_{'sectors' if site.work == Work.GLOBAL else 'wavefronts'}"] += site.cost
+        sums[f"{prefix}_bank_conflicts"] += site.cost - site.least_cost
+        sums[f"{prefix}_useful_bytes"] += site.useful_bytes
+    counters: Counters = {name: sums[name] for name in NAMES}
+    for prefix in ("global_load", "global_store"):
+        moved = SECTOR_BYTES * sums[f"{prefix}_sectors"]
+        counters[f"{prefix}_efficiency"] = sums[f"{prefix}_useful_bytes"] / moved if moved else 1.0
+    return counters

@@ -1,0 +1,24 @@
+"""Where the course's notebooks and data lie."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+# A wheel carries the course inside the package, and a checkout keeps it beside the package.
+SHIPPED = _PACKAGE / "_course" if (_PACKAGE / "_course").is_dir() else _PACKAGE.parent
+DATA = SHIPPED / "data"
+MANIFEST = ".gpulab.json"  # Marks a folder that `gpulab init` wrote.
+
+
+def own_course() -> Path | None:
+    """The folder from `gpulab init` that the working directory lies in."""
+    here = Path.cwd()
+    return next((each for each in (here, *here.parents) if (each / MANIFEST).is_file()), None)
+
+
+def data_path(name: str) -> Path:
+    """From the learner's own course folder if that has it, and else as shipped."""
+    course = own_course()
+    return course / "data" / name if course and (course / "data" / name).exists() else DATA / name

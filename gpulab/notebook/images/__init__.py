@@ -1,0 +1,1 @@
+"""Real images, before and after a kernel."""

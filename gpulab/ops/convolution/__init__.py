@@ -1,0 +1,1 @@
+"""Convolution, alone and fused with ReLU and pooling."""

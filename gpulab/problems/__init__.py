@@ -1,0 +1,1 @@
+"""What a kernel should compute: `Problem`, and every ready-made one."""

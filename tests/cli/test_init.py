@@ -1,0 +1,99 @@
+"""`gpulab init`, from the checkout and from a wheel."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import gpulab
+from gpulab.cli import course_folder as course
+from gpulab.cli import main
+from gpulab.lessons import rung, workloads
+from gpulab.measure import recordings
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_an_upgrade_replaces_what_is_untouched_and_keeps_every_edit(tmp_path):
+    shipped, folder = tmp_path / "lesson", tmp_path / "My Labs"
+    plan = dict.fromkeys(["untouched", "edited", "deleted", "was there before"], shipped)
+    folder.mkdir()
+    (folder / "was there before").write_text("mine")
+    shipped.write_text("old")
+    course.write(plan, folder)
+    (folder / "edited").write_text("mine")
+    (folder / "deleted").unlink()
+    shipped.write_text("new")
+    for _ in range(2):
+        assert course.write(plan, folder).kept == ["edited", "was there before"]
+    assert [(folder / name).read_text() for name in plan] == ["new", "mine", "new", "mine"]
+
+    shipped.write_text("newer")
+    (folder / ".gpulab.json").write_text("{")
+    assert course.write(plan, folder).kept == list(plan)
+
+
+def test_a_folder_from_a_later_gpulab_is_left_alone(tmp_path, capsys):
+    (tmp_path / ".gpulab.json").write_text(json.dumps({"format": course.FORMAT + 1}))
+    assert main(["init", str(tmp_path)]) == 1
+    assert "upgrade gpulab" in capsys.readouterr().err
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_courses_own_recordings_come_first_and_the_packages_fill_in(
+    tmp_path, monkeypatch, no_gpu
+):
+    assert main(["init", str(tmp_path)]) == 0
+    monkeypatch.chdir(tmp_path / "notebooks")
+    path = recordings.path_for(workloads.NEGATIVES, recordings.folders_of()[0])
+    assert path.is_relative_to(tmp_path)
+    content = json.loads(path.read_text())
+    content["machine"]["gpu"] = "My GPU"
+    path.write_text(json.dumps(content))
+    assert gpulab.bench(rung("invert"), workloads.NEGATIVES).machine.gpu == "My GPU"
+    path.write_text(json.dumps(content | {"results": []}))  # As after the kernel was changed.
+    assert gpulab.bench(rung("invert"), workloads.NEGATIVES)["invert"].microseconds
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site packages")
+    command = [sys.executable, "-m", "hatchling", "build", "--target=wheel", "-d", folder]
+    subprocess.run(command, cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder)
+    return folder
+
+
+def test_a_wheel_holds_no_solution_and_no_hidden_test(installed):
+    notebooks = list(installed.rglob("*.ipynb"))
+    assignments = list(ROOT.glob("notebooks/assignments/*.ipynb"))
+    assert sum("RUBRIC" in path.read_text() for path in notebooks) == len(assignments)
+    for path in notebooks:
+        assert not any(each in path.read_text() for each in ("BEGIN SOLUTION", "HIDDEN TESTS"))
+    assert not list(installed.rglob("test_*.py"))
+
+
+def test_a_wheel_writes_a_course_that_runs_away_from_the_checkout(installed, tmp_path, activated):
+    def python(*arguments, cwd=tmp_path):
+        environment = os.environ | {"PYTHONPATH": str(installed)}
+        command = [sys.executable, *arguments]
+        return subprocess.check_output(command, cwd=cwd, env=environment, text=True)
+
+    assert str(installed) in python("-c", "import gpulab; print(gpulab.__file__)")
+    python("-m", "gpulab", "init", "My Labs")
+    folder = tmp_path / "My Labs"
+    files = {each.relative_to(folder).as_posix() for each in folder.rglob("*") if each.is_file()}
+    assert files == {*course.learner_files(), ".gpulab.json"}
+    chosen = ["notebooks/01_naive_pooling.ipynb", "assignments/tall-max.ipynb"]
+    python("-m", "pytest", "--nbval-lax", "--nbval-current-env", *chosen, cwd=folder)
+
+    shutil.rmtree(folder)
+    assert "no solutions" in python("-m", "gpulab", "init", "--instructor", "class")
+    python("-m", "nbgrader", "generate_assignment", "centre", cwd=tmp_path / "class")
+    assert "centre_kernel" in (tmp_path / "class/release/centre/centre.ipynb").read_text()

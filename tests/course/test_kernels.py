@@ -1,0 +1,159 @@
+"""Every kernel that the course ships."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpulab
+from gpulab.checking.harness import function_for
+from gpulab.checking.running import run_and_compare
+from gpulab.course import sweeps
+from gpulab.course.record import plan
+from gpulab.course.rungs import RUNGS, compile_rungs
+from gpulab.lessons import AvgPool, Conv, MaxPool, rung, workloads
+from gpulab.runtime.gpu import GpuLibrary
+from gpulab.runtime.library import Program
+from gpulab.runtime.module import Function, name_of
+from gpulab.runtime.source import Source
+
+
+def recorded_variants(name):
+    """Each function of a rung with each of its settings, on the first problem that uses them."""
+    variants = {}
+    for problem, trials in plan(compile_rungs()).items():
+        for trial in trials:
+            if isinstance(trial.subject, Function) and name_of(trial.subject) == name:
+                kind = (trial.subject.__name__, str(trial.settings), getattr(problem, "maps", 0))
+                variants.setdefault(kind, (trial.subject, problem, trial.settings))
+    return list(variants.values())
+
+
+def test_each_file_is_a_rung():
+    files = Path(sweeps.__file__).parent.glob("kernels/*.cu")
+    assert {path.stem for path in files} == set(RUNGS)
+
+
+@pytest.mark.parametrize("name", RUNGS)
+def test_passes_check_at_every_slider_setting(name, device):
+    variants = recorded_variants(name)
+    assert variants
+    for function, problem, values in variants:
+        report = gpulab.check(function, problem, device=device, **values)
+        assert report, report
+
+
+@pytest.mark.parametrize("name", RUNGS)
+def test_traces_without_even_a_warning(name):
+    for problem in RUNGS[name].workloads:
+        report = gpulab.trace(rung(name), problem._sample())
+        assert report.findings == []
+        outputs = math.prod(problem._sample().output_shape)
+        assert report.counters["global_store_sectors"] * 32 >= outputs * problem.dtype.itemsize
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("architecture", [75, 80, 90])
+@pytest.mark.parametrize("name", RUNGS)
+def test_builds_with_nvcc(name, architecture):
+    source = Source(RUNGS[name].source, ())
+    functions = tuple(source.host_functions())
+    library = GpuLibrary(Program(source, functions, ()), architecture)
+    assert library.signature(functions[0]).parameters[0].name == "x"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    script = Path(__file__).parent / "run_every_kernel.py"
+    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=3", sys.executable, script]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout[-3000:] + run.stderr[-3000:]
+    assert f"ran {len(RUNGS)} rungs" in run.stdout
+    assert " 0 errors" in run.stdout.replace("(", " ")
+
+
+def assert_right(name, problem, device):
+    function = function_for(rung(name), problem)
+    comparison = run_and_compare(function, problem, problem.inputs(device), {})
+    assert comparison.complaint is None, f"{name} on {problem}: {comparison.complaint}"
+
+
+def devices():
+    return {"cpu", gpulab.default_device().type}
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_pooling_on_random_shapes(data):
+    window, stride = data.draw(st.integers(1, 5)), data.draw(st.integers(1, 3))
+    padding = data.draw(st.integers(0, window // 2))
+    shape = data.draw(st.tuples(st.integers(1, 3), st.integers(1, 4), *[st.integers(13, 40)] * 2))
+    pool = MaxPool(shape, window=window, stride=stride, padding=padding, values="non-finite")
+    dilated = pool.but(dilation=data.draw(st.integers(1, 3)))
+    half = pool.but(dtype=torch.float16)
+    packed = half.but(channels_last=True, channels=8 * shape[1])
+    cases = [
+        *((name, dilated) for name in ("naive", "flat", "grid_stride", "fast_path", "templated")),
+        ("read_only", dilated.but(dtype=torch.float64)),
+        *((name, half) for name in ("half_direct", "half_staged", "halo")),
+        ("half_pairs", half.but(window=2, stride=2, padding=0, width=shape[3] // 4 * 4)),
+        ("nhwc", half.but(channels_last=True)),
+        ("wide_loads", packed),
+    ]
+    if window in (2, 3):
+        average = AvgPool(**vars(packed))
+        cases += [
+            ("wide_unrolled", each) for each in (packed, average, average.but(dtype=pool.dtype))
+        ]
+    for name, problem in cases:
+        for device in devices():
+            assert_right(name, problem, device)
+
+
+@settings(max_examples=15)
+@given(st.data())
+def test_convolution_on_random_shapes(data):
+    shape = data.draw(st.tuples(st.integers(1, 2), st.integers(1, 5), *[st.integers(8, 30)] * 2))
+    conv = Conv(shape, maps=data.draw(st.integers(1, 20)), window=data.draw(st.integers(1, 8)))
+    for device in devices():
+        for name in ("direct", "im2col", "implicit"):
+            assert_right(name, conv, device)
+        for name in ("wmma_gather", "wmma_staged", "mma"):
+            assert_right(name, conv.but(precision="half"), device)
+
+
+@settings(max_examples=15)
+@given(st.data())
+def test_the_kernels_for_few_channels_on_random_shapes(data):
+    sides = (st.integers(7, 45), st.integers(7, 54))
+    shape = data.draw(st.tuples(st.integers(1, 4), st.integers(1, 4), *sides))
+    conv = Conv(shape, maps=data.draw(st.integers(1, 20)), window=7, precision="half")
+    for device in devices():
+        for name in ("quads", "resident", "wide_stores", "rolling", "overlapped", "filled"):
+            assert_right(name, conv, device)
+
+
+@pytest.mark.parametrize("name", ["resident", "wide_stores", "rolling", "overlapped", "filled"])
+def test_a_block_goes_on_to_further_bands(name, device):
+    blocks = 200 if device.type == "cuda" else 8
+    for layer in workloads.LAYERS:
+        problem = layer.but(batch=blocks, height=32, width=20, values="random")
+        inputs, settings = problem.inputs(device), {"blocks_per_sm": 1}
+        assert run_and_compare(rung(name).conv2d, problem, inputs, settings).complaint is None
+
+
+def test_im2col_goes_through_a_batch_in_parts(device):
+    assert_right("im2col", Conv((253, 2, 4, 5), maps=3, window=3), device)
+
+
+def test_an_average_of_large_halves_does_not_overflow(device):
+    x = torch.full((1, 2, 2, 8), 60000, dtype=torch.float16, device=device)
+    y = torch.zeros_like(x[:, :1, :1])
+    rung("wide_unrolled").avg_pool2d(x, y, 1, 8, 2, 2, 1, 1, window=2, stride=2, padding=0)
+    assert y.flatten().tolist() == [60000] * 8
