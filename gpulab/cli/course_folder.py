@@ -1,4 +1,4 @@
-"""`gpulab init`: writes the course into a folder, and brings it up to date later."""
+"""Writes the course into a folder, and brings it up to date later."""
 
 from __future__ import annotations
 
@@ -43,7 +43,10 @@ def learner_files() -> Plan:
 
 
 def instructor_files(sources: Path | None) -> Plan:
-    """With no sources, the assignments are the students' versions: no solutions or hidden tests."""
+    """The lessons, nbgrader's configuration, and the assignments in `sources`.
+
+    With no sources, the assignments are the students' versions: no solutions or hidden tests.
+    """
     notebooks = sorted(sources.glob("*.ipynb")) if sources else _student_versions()
     if not notebooks:
         raise ValueError(
@@ -60,7 +63,7 @@ def sources_in_checkout() -> Path | None:
 
 
 def write(plan: Plan, folder: Path) -> Changes:
-    """Replaces a file only if it is still as an earlier run wrote it."""
+    """Copies the plan's files. It replaces one only if that is still as an earlier run wrote it."""
     folder.mkdir(parents=True, exist_ok=True)
     digests, changes = _read_manifest(folder / MANIFEST), Changes()
     try:
@@ -85,7 +88,10 @@ def _student_versions() -> list[Path]:
 
 
 def _read_manifest(path: Path) -> dict[str, str]:
-    """A damaged one says nothing, so every file that differs counts as edited, and is kept."""
+    """The digest of each file as it was written.
+
+    A damaged manifest gives none, so every file that differs counts as edited, and is kept.
+    """
     try:
         text = path.read_text(encoding="utf-8-sig")
         if msgspec.json.decode(text, type=_Header).format <= FORMAT:
@@ -96,7 +102,7 @@ def _read_manifest(path: Path) -> dict[str, str]:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """A file that was cut short would pass for a learner's edit ever after."""
+    """Writes the file whole or not at all, since half of one would pass for a learner's edit."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.unfinished")
     unfinished.write_bytes(content)

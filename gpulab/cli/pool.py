@@ -1,134 +1,67 @@
-"""`gpulab pool`: one pooling problem from flags."""
+"""`gpulab pool`: runs, verifies and times one pooling problem."""
 
 from __future__ import annotations
 
 import argparse
-import math
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Self
 
-import torch
-import torch.nn.functional as F
+from gpulab.cli.parsing import Commands, add_command
 
-from gpulab import ops
-from gpulab.checking.comparison import compare
-from gpulab.measure import live
-from gpulab.measure.trials import Trial
-from gpulab.ops import arguments
-from gpulab.ops.pooling.launches import describe_launch
-from gpulab.problems.images import ImageProblem, Shape
-from gpulab.problems.problem import Tolerance
-from gpulab.runtime.module import default_device
-from gpulab.tables import figure
-
-_MOST_EMULATED_ELEMENTS = 1 << 27
+_PAIRS = {"size": 71, "window": 3, "stride": 2, "dilation": 1}  # With their defaults.
+_CHOICES = {  # The first of each is its default.
+    "mode": ("max", "avg"),
+    "dtype": ("float16", "bfloat16", "float32", "float64"),
+    "layout": ("nhwc", "nchw"),
+    "init": ("normal", "uniform", "integers", "ones"),
+}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Pooling(ImageProblem):
-    """Unlike MaxPool and AvgPool, it has a padding for each of the four sides."""
-
-    window: tuple[int, int]
-    stride: tuple[int, int]
-    dilation: tuple[int, int]
-    pads: tuple[int, ...]  # Left, right, top and bottom.
-    is_average: bool
-    init: str
-
-    operation = "pool"
-
-    def with_ops(self, x: torch.Tensor) -> torch.Tensor:
-        if self.is_average:
-            return ops.avg_pool2d(x, self.window, self.stride, self.pads)
-        pooled: torch.Tensor = ops.max_pool2d(x, self.window, self.stride, self.pads, self.dilation)
-        return pooled
-
-    @property
-    def output_shape(self) -> Shape:
-        batch, channels, height, width = self.with_ops(torch.empty(self.shape, device="meta")).shape
-        return batch, channels, height, width
-
-    def _reference(self, x: torch.Tensor) -> torch.Tensor:
-        if self.is_average:
-            return F.avg_pool2d(F.pad(x, self.pads), self.window, self.stride)
-        padded = F.pad(x, self.pads, value=-math.inf)
-        return F.max_pool2d(padded, self.window, self.stride, 0, self.dilation)
-
-    def _images(self, device: torch.device, seed: int) -> torch.Tensor:
-        x = super()._images(device, seed)
-        if device.type == "meta" or self.init == "normal":
-            return x
-        generator = torch.Generator(device).manual_seed(seed)
-        if self.init == "uniform":
-            return x.uniform_(-1, 1, generator=generator)
-        if self.init == "integers":
-            return x.random_(-5, 6, generator=generator)
-        return x.fill_(1)
-
-    def _flops(self) -> int:
-        return math.prod(self.output_shape) * math.prod(self.window)
-
-    def _tolerance(self) -> Tolerance:
-        return self._rounding_of_sums if self.is_average else 0
-
-    def _cases(self, parameters: Collection[str]) -> list[Self]:
-        return [self]
-
-    def _describe_operation(self) -> str:
-        return "pooling"
+def add_to(commands: Commands) -> None:
+    parser = add_command(commands, "pool", "run, verify and time one pooling problem", run)
+    parser.formatter_class = argparse.ArgumentDefaultsHelpFormatter
+    parser.add_argument("--batch", type=int, default=8, help="images")
+    parser.add_argument("--channels", type=int, default=192, help="channels")
+    for name, default in _PAIRS.items():
+        meaning = "one number, or height and width"
+        parser.add_argument(f"--{name}", type=int, nargs="+", default=[default], help=meaning)
+    sides = ("LEFT", "RIGHT", "TOP", "BOTTOM")
+    parser.add_argument("--pads", type=int, nargs=4, default=[0] * 4, metavar=sides, help="padding")
+    for name, values in _CHOICES.items():
+        parser.add_argument(
+            f"--{name}", type=str.lower, choices=values, default=values[0], help=name
+        )
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument("--verify", action=switch, default=True, help="compare with PyTorch")
+    parser.add_argument("--time", action=switch, default=True, help="time it, if there is a GPU")
 
 
 def run(options: argparse.Namespace) -> int:
+    from gpulab.checking.comparison import compare
+    from gpulab.cli.pool_problem import describe_time, problem_from
+    from gpulab.ops.pooling.launches import describe_launch
+    from gpulab.runtime.module import default_device
+
     device = default_device()
-    problem = _problem_from(options, device)
+    problem = problem_from(options, device)
     inputs = problem.inputs(device)
     x = inputs["x"]
     y = problem.with_ops(x)
     for name, tensor in (("input", x), ("output", y)):
         print(f"{name:8}lengths {list(tensor.shape)}, strides {list(tensor.stride())}")
-    geometry = (problem.window, problem.stride, problem.pads, problem.dilation)
-    print(f"launch  {describe_launch(x, *geometry, average=problem.is_average)}")
+    launch = describe_launch(
+        x,
+        problem.window,
+        problem.stride,
+        problem.pads,
+        problem.dilation,
+        average=problem.is_average,
+    )
+    print(f"launch  {launch}")
 
     if options.time:
-        print(f"time    {_time(problem) if x.is_cuda else 'not taken: that needs a GPU'}")
+        print(f"time    {describe_time(problem) if x.is_cuda else 'not taken: that needs a GPU'}")
     if not options.verify:
         return 0
     comparison = compare(problem, inputs, {"y": y})
     verdict = "FAILED" if comparison.complaint else "passed"
     print(f"verify  {verdict}: largest difference {comparison.largest_difference:.2g}")
     return 1 if comparison.complaint else 0
-
-
-def _problem_from(options: argparse.Namespace, device: torch.device) -> _Pooling:
-    shape = (options.batch, options.channels, *arguments.pair("--size", options.size))
-    if min(shape) < 1:
-        raise ValueError(f"--batch, --channels and --size must be positive, not {shape}")
-    if device.type == "cpu" and math.prod(shape) > _MOST_EMULATED_ELEMENTS:
-        raise ValueError(
-            f"without a GPU the input may have {_MOST_EMULATED_ELEMENTS:,} elements, not "
-            f"{math.prod(shape):,}: lower --batch"
-        )
-    if options.mode == "avg" and set(options.dilation) != {1}:
-        raise ValueError("average pooling has no --dilation")
-    return _Pooling(
-        shape,
-        dtype=getattr(torch, options.dtype),
-        channels_last=options.layout == "nhwc",
-        window=arguments.pair("--window", options.window),
-        stride=arguments.pair("--stride", options.stride),
-        dilation=arguments.pair("--dilation", options.dilation),
-        pads=tuple(options.pads),
-        is_average=options.mode == "avg",
-        init=options.init,
-    )
-
-
-def _time(problem: _Pooling) -> str:
-    trial = Trial.of("pool", problem.with_ops, problem, {}, "graph")
-    (result,) = live.measure(problem, [trial]).results
-    if result.timing is None:
-        return f"not taken: {result.note}"
-    microseconds = result.timing.median
-    gigaflops, gigabytes = problem.flops / microseconds / 1e3, problem.bytes / microseconds / 1e3
-    return f"{figure(microseconds / 1e3)} ms, {figure(gigaflops)} GFLOP/s, {figure(gigabytes)} GB/s"

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import gpulab
-from gpulab.cli import course_folder as course
-from gpulab.cli import main
+from gpulab.cli import course_folder, main
 from gpulab.lessons import rung, workloads
 from gpulab.measure import recordings
 
@@ -25,21 +24,21 @@ def test_an_upgrade_replaces_what_is_untouched_and_keeps_every_edit(tmp_path):
     folder.mkdir()
     (folder / "was there before").write_text("mine")
     shipped.write_text("old")
-    course.write(plan, folder)
+    course_folder.write(plan, folder)
     (folder / "edited").write_text("mine")
     (folder / "deleted").unlink()
     shipped.write_text("new")
     for _ in range(2):
-        assert course.write(plan, folder).kept == ["edited", "was there before"]
+        assert course_folder.write(plan, folder).kept == ["edited", "was there before"]
     assert [(folder / name).read_text() for name in plan] == ["new", "mine", "new", "mine"]
 
     shipped.write_text("newer")
     (folder / ".gpulab.json").write_text("{")
-    assert course.write(plan, folder).kept == list(plan)
+    assert course_folder.write(plan, folder).kept == list(plan)
 
 
 def test_a_folder_from_a_later_gpulab_is_left_alone(tmp_path, capsys):
-    (tmp_path / ".gpulab.json").write_text(json.dumps({"format": course.FORMAT + 1}))
+    (tmp_path / ".gpulab.json").write_text(json.dumps({"format": course_folder.FORMAT + 1}))
     assert main(["init", str(tmp_path)]) == 1
     assert "upgrade gpulab" in capsys.readouterr().err
     assert len(list(tmp_path.iterdir())) == 1
@@ -75,7 +74,7 @@ def test_a_wheel_holds_no_solution_and_no_hidden_test(installed):
     assignments = list(ROOT.glob("notebooks/assignments/*.ipynb"))
     assert sum("RUBRIC" in path.read_text() for path in notebooks) == len(assignments)
     for path in notebooks:
-        assert not any(each in path.read_text() for each in ("BEGIN SOLUTION", "HIDDEN TESTS"))
+        assert not any(mark in path.read_text() for mark in ("BEGIN SOLUTION", "HIDDEN TESTS"))
     assert not list(installed.rglob("test_*.py"))
 
 
@@ -88,8 +87,8 @@ def test_a_wheel_writes_a_course_that_runs_away_from_the_checkout(installed, tmp
     assert str(installed) in python("-c", "import gpulab; print(gpulab.__file__)")
     python("-m", "gpulab", "init", "My Labs")
     folder = tmp_path / "My Labs"
-    files = {each.relative_to(folder).as_posix() for each in folder.rglob("*") if each.is_file()}
-    assert files == {*course.learner_files(), ".gpulab.json"}
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    assert files == {*course_folder.learner_files(), ".gpulab.json"}
     chosen = ["notebooks/01_naive_pooling.ipynb", "assignments/tall-max.ipynb"]
     python("-m", "pytest", "--nbval-lax", "--nbval-current-env", *chosen, cwd=folder)
 

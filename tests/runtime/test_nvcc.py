@@ -86,7 +86,7 @@ def test_the_doctor_tries_a_mended_nvcc_again(machine, tmp_path, monkeypatch):
     machine(driver="13.0", sees_gpu=True, nvccs=[{"script": script}])
     assert "gpulab doctor" in gpu.why_unusable()
     (tmp_path / "broken").unlink()
-    monkeypatch.setattr("gpulab.cli.doctor.diagnoses", list)
+    monkeypatch.setattr("gpulab.cli.diagnoses.diagnose_machine", list)
     main(["doctor"])
     assert gpu.why_unusable() is None
 
