@@ -12,6 +12,7 @@
 #include <string>
 #include <utility>
 
+#include "streams.h"
 #include "trace.h"
 
 namespace gpulab::emulator {
@@ -223,6 +224,7 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Mann
             verb(access), buffer->name.c_str());
     }
     if (buffer) check_bounds(*buffer, address, bytes, access);
+    if (streams::is_watching) streams::check_host_access(address, bytes, access);
   } else if (buffer) {
     const bool is_overrun = !buffer->contents.holds(address, bytes);
     if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {

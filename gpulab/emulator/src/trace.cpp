@@ -12,6 +12,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "streams.h"
+
 namespace gpulab::emulator::trace {
 namespace {
 
@@ -162,6 +164,9 @@ void enter(Buffer& buffer) {
 
 void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner) {
   const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
+  if (streams::is_watching && work == Work::global) {
+    streams::record_kernel_access(buffer, address, bytes, access);
+  }
   // Reads alone cannot race. Watching begins if a kernel does write through a const pointer.
   if (access != Access::read) buffer.is_read_only = false;
   const bool can_race = !buffer.is_read_only || manner == Manner::as_volatile;
