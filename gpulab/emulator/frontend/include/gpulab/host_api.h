@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "device.h"
+
 #define GPULAB_CUDA_ERRORS(ERROR)                                           \
   ERROR(cudaSuccess, 0, "no error")                                         \
   ERROR(cudaErrorInvalidValue, 1, "invalid argument")                       \
@@ -53,8 +55,6 @@ typedef struct CUstream_st* cudaStream_t;
 typedef struct CUevent_st* cudaEvent_t;
 
 namespace gpulab::emulator {
-constexpr size_t default_shared_limit = 48 * 1024;
-constexpr size_t largest_shared_limit = 227 * 1024;
 // A GPU keeps this for each kernel; the emulator keeps it for each source.
 inline size_t shared_limit = default_shared_limit;
 }  // namespace gpulab::emulator
@@ -125,8 +125,8 @@ template <typename Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute attribute, int value) {
   using namespace gpulab::emulator;
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
-  if (size_t(value) > largest_shared_limit) {
-    return set_error(cudaErrorInvalidValue, "no GPU has %d bytes of shared memory a block", value);
+  if (size_t(value) > played_device.shared_per_block) {
+    return set_error(cudaErrorInvalidValue, "this GPU lacks %d bytes of shared memory", value);
   }
   if (size_t(value) > shared_limit) shared_limit = value;
   return cudaSuccess;

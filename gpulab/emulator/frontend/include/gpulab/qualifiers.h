@@ -2,9 +2,11 @@
 // `__shared__` and `<<<>>>` cannot be macros: rewriter.py replaces them.
 #pragma once
 
+#include "device.h"
+
 #define GPULAB_EMULATOR 1
 #define __CUDACC__ 1
-#define __CUDA_ARCH__ 750  // A T4, so that sources take their most portable path.
+#define __CUDA_ARCH__ GPULAB_GPU_ARCH
 #define CUDART_VERSION 13000
 
 #define __global__
