@@ -86,7 +86,7 @@ def _ninja() -> str:
 
 
 def _cache() -> str:
-    with cache.workshop("doctor") as folder:
+    with cache.temporary_folder("doctor") as folder:
         (folder / "probe").write_bytes(bytes(2**20))
     return str(cache.folder())
 

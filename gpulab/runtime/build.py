@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class Recipe:
     cuda_source: str = ""
     cuda_flags: tuple[str, ...] = ()
     nvcc: toolchain.Compiler | None = None
+    objects: tuple[Path, ...] = ()  # From `build_object`, to be linked in.
 
 
 def build(recipe: Recipe) -> Path:
@@ -46,8 +48,15 @@ def build(recipe: Recipe) -> Path:
     name = f"{_key(recipe)}.so"
     if library := cache.find(name):
         return library
-    with cache.alone_with(name):
+    with cache.locked(name):
         return cache.find(name) or _build_afresh(recipe, name)
+
+
+def build_object(recipe: Recipe) -> Path:
+    """Returns the recipe's C++ source as an object file, for a library of several sources."""
+    name = f"{_key(recipe)}.o"
+    with cache.locked(name):
+        return cache.find(name) or _compile_object(recipe, name)
 
 
 def _key(recipe: Recipe) -> str:
@@ -57,14 +66,15 @@ def _key(recipe: Recipe) -> str:
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
             repr((toolchain.host_compiler(), toolchain.nvcc_host_compiler())),
             torch.__version__,
-            *(folder_digest(each, ("*.h", "*.cpp")) for each in recipe.include_folders),
+            *(path.name for path in recipe.objects),
+            *(folder_digest(folder, ("*.h", "*.cpp")) for folder in recipe.include_folders),
         ]
     )
 
 
 def _build_afresh(recipe: Recipe, name: str) -> Path:
     """Each attempt has a fresh folder and name, so torch remembers nothing of a failed one."""
-    with cache.workshop(name) as folder:
+    with cache.temporary_folder(name) as folder:
         for file_name, text in recipe.headers:
             (folder / file_name).write_text(text, encoding="utf-8")
         library = _load_inline(recipe, folder)
@@ -75,6 +85,22 @@ def _build_afresh(recipe: Recipe, name: str) -> Path:
             subprocess.run(["dsymutil", "--flat", library, "-o", lines], check=True)
             cache.keep(name.replace(".so", ".dwarf"), lines)
         return cache.keep(name, library)
+
+
+def _compile_object(recipe: Recipe, name: str) -> Path:
+    command = [
+        *(toolchain.host_compiler().path, "-fPIC", *_COMMON_FLAGS, "-fvisibility=hidden"),
+        *(f"-I{path}" for path in recipe.include_folders),
+        *("-isystem", sysconfig.get_path("include")),  # As load_inline does, for Python.h.
+        *(*recipe.cpp_flags, "-c", "main.cpp", "-o", name),
+    ]
+    with cache.temporary_folder(name) as folder:
+        for file_name, text in (("main.cpp", recipe.cpp_source), *recipe.headers):
+            (folder / file_name).write_text(text, encoding="utf-8")
+        run = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        if run.returncode != 0:
+            raise BuildFailed(run.stderr.decode(errors="replace"))
+        return cache.keep(name, folder / name)
 
 
 def debug_file(library: Path) -> Path:
@@ -112,7 +138,10 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
             extra_include_paths=[str(path) for path in recipe.include_folders],
             # The `#` ends the shell command before torch's own libraries. None is needed, they
             # slow the link down, and torch does not quote their folder.
-            extra_ldflags=[*_quote([*link_flags, "-o", f"{name}.so"]), "#"],
+            extra_ldflags=[
+                *_quote([*map(str, recipe.objects), *link_flags, "-o", f"{name}.so"]),
+                "#",
+            ],
             build_directory=str(folder),
             is_python_module=False,
             no_implicit_headers=True,

@@ -22,7 +22,7 @@ _IN_USE_SECONDS = 60  # Another process may be about to load a file that it has 
 _ABANDONED_SECONDS = 24 * 3600
 _KEY_PATTERN = "[0-9a-f]" * 20
 # The folder may be the user's own, so nothing else is ever removed.
-_KINDS = (".so", ".dwarf", ".marks", ".trial")
+_KINDS = (".so", ".o", ".dwarf", ".marks", ".trial")
 
 
 def folder() -> Path:
@@ -45,14 +45,14 @@ def find(name: str) -> Path | None:
 
 
 def keep(name: str, file: Path) -> Path:
-    """Moves a finished file in from a workshop. The longest unused make room for it."""
+    """Moves a finished file in from a temporary folder. The longest unused make room for it."""
     path = file.replace(folder() / _file_name(name, file.read_bytes()))
     _trim()
     return path
 
 
 def keep_text(name: str, text: str) -> None:
-    with workshop(name) as place:
+    with temporary_folder(name) as place:
         (place / name).write_text(text, encoding="utf-8")
         keep(name, place / name)
 
@@ -64,7 +64,7 @@ def remove_all(suffix: str) -> None:
 
 
 @contextlib.contextmanager
-def workshop(name: str) -> Iterator[Path]:
+def temporary_folder(name: str) -> Iterator[Path]:
     """An empty folder in the cache, and a clear error if the cache cannot be written."""
     with (
         _explained(),
@@ -76,8 +76,8 @@ def workshop(name: str) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def alone_with(name: str) -> Iterator[None]:
-    """The system drops this lock when its holder dies; torch's own lock file outlives a kill."""
+def locked(name: str) -> Iterator[None]:
+    """Keeps other builders of this name out. Unlike torch's lock file, it ends with its holder."""
     with _explained(), filelock.FileLock(folder() / f"{int(name[:4], 16) % _LOCKS}.lock"):
         for abandoned in folder().glob(f"{name}-*.unfinished"):
             shutil.rmtree(abandoned, ignore_errors=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 
+from gpulab.emulator import devices
 from gpulab.emulator.frontend import recipe
 from gpulab.emulator.frontend.rewriter import rewrite
 from gpulab.emulator.machine import HostArray, InterruptedAt, Machine
@@ -25,7 +26,12 @@ from gpulab.runtime.source import MAIN_FILE
 
 _PRELUDE = "".join(
     f'#include "{header}"\n'
-    for header in ("cuda_runtime.h", "gpulab_checked_libc.h", "gpulab_farewell.h", "gpulab_guard.h")
+    for header in (
+        "cuda_runtime.h",
+        "gpulab_checked_libc.h",
+        "gpulab_unload_hook.h",
+        "gpulab_guard.h",
+    )
 )
 
 
@@ -69,7 +75,7 @@ class EmulatedLibrary(Library):
         path = program.build(
             Recipe(
                 _PRELUDE + program.with_entry_points(source.text),
-                flags + macros,
+                flags + macros + devices.flags_for(program.emulated_gpu),
                 (recipe.INCLUDE_FOLDER, INCLUDE_FOLDER),
                 source.headers,
             )

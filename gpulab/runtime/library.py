@@ -30,6 +30,7 @@ class Program:
     source: Source
     functions: tuple[str, ...]
     flags: tuple[str, ...]
+    emulated_gpu: str | None = None  # The one that the emulator plays. A real GPU ignores it.
 
     def with_entry_points(self, text: str) -> str:
         bindings = " ".join(f"GPULAB_BIND({name})" for name in self.functions)
@@ -57,7 +58,7 @@ class Signature:
 
     @cached_property
     def slots(self) -> struct.Struct:
-        return struct.Struct("".join(each.slot_format for each in self.parameters))
+        return struct.Struct("".join(parameter.slot_format for parameter in self.parameters))
 
 
 class Reply:
@@ -106,9 +107,9 @@ class Library(abc.ABC):
         # Names and defaults are not part of a C++ type, so they come from the text.
         declared = next(
             (
-                each.parameters
-                for each in self.program.source.definitions
-                if each.name == name and len(each.parameters) == len(types)
+                definition.parameters
+                for definition in self.program.source.definitions
+                if definition.name == name and len(definition.parameters) == len(types)
             ),
             (("", ""),) * len(types),
         )

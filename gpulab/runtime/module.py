@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 
+from gpulab.emulator import devices
 from gpulab.emulator.tracing.tables import Level
 from gpulab.errors import CompileError
 from gpulab.runtime import gpu
@@ -48,12 +49,14 @@ def compile(
     *,
     name: str = "kernel",
     flags: Sequence[str] = (),
+    gpu: str | None = None,
 ) -> Module:
     """Compiles plain CUDA C++, and returns a module with its host functions as attributes.
 
     `functions` names the host functions to bind; by default, all ordinary ones at file scope.
     `name` labels the module in tables and plots. `flags` go to nvcc; the emulator takes only the
-    `-D` and `-U` among them. Raises CompileError.
+    `-D` and `-U` among them. `gpu`, such as "H100", is the GPU that the emulator plays.
+    Raises CompileError.
     """
     if not isinstance(source, str):
         raise TypeError(f"source must be the CUDA text as a str, not {type(source).__name__}")
@@ -63,6 +66,7 @@ def compile(
     for flag in flags:
         if flag.startswith(("-I", "-include", "--include", "--pre-include")) or "\n" in flag:
             raise ValueError(f'{flag!r} is not supported: write #include "path" in the source')
+    devices.flags_for(gpu)  # Refuses an unknown name, also where a real GPU would ignore it.
 
     text = Source.read(source, Path.cwd())
     names = tuple(dict.fromkeys(text.host_functions() if functions is None else functions))
@@ -74,7 +78,7 @@ def compile(
             raise CompileError(
                 f"{function} is a kernel: name the host function that launches it with <<<>>>"
             )
-    return Module(Program(text, names, tuple(flags)), name)
+    return Module(Program(text, names, tuple(flags), gpu), name)
 
 
 class Module:
@@ -185,15 +189,15 @@ class Function:
             raise TypeError(f"{usage} takes {len(names)} arguments: {', '.join(missing)} missing")
 
         arguments = [each.accept(values[each.name]) for each in parameters]
-        devices = {
+        tensor_devices = {
             name: argument.device
             for name, argument in zip(names, arguments, strict=True)
             if isinstance(argument, torch.Tensor)
         }
-        if len(set(devices.values())) > 1:
-            places = ", ".join(f"{name} is on {device}" for name, device in devices.items())
+        if len(set(tensor_devices.values())) > 1:
+            places = ", ".join(f"{name} is on {device}" for name, device in tensor_devices.items())
             raise ValueError(f"all tensors must be on one device, but {places}")
-        return arguments, next(iter(devices.values()), None) or default_device(self)
+        return arguments, next(iter(tensor_devices.values()), None) or default_device(self)
 
 
 # What the rest of gpulab needs to know of a function. These are not attributes, because every

@@ -133,3 +133,18 @@ def test_a_flag_stays_one_word(tmp_path, no_gpu):
 def test_endless_output_is_cut_short(capsys, no_gpu):
     gpulab.compile('void f() { for (int i = 0; i < 50000; ++i) printf("0123456789"); }').f()
     assert capsys.readouterr().out.endswith("[400,000 more bytes of output are not shown]\n")
+
+
+def test_the_emulator_plays_the_gpu_that_is_named(no_gpu):
+    source = """
+    __global__ void kernel(int* y) {
+    #ifdef __CUDA_ARCH__
+      *y = __CUDA_ARCH__;
+    #endif
+    }
+    void architecture(int* y) { kernel<<<1, 1>>>(y); }"""
+    y = torch.zeros(1, dtype=torch.int32)
+    gpulab.compile(source, gpu="H100").architecture(y)
+    assert y.item() == 900
+    with pytest.raises(ValueError, match=r"cannot play the GPU 'H1000'.*T4"):
+        gpulab.compile(source, gpu="H1000")

@@ -1,8 +1,0 @@
-// For the emulator. Gives a library's shared arrays and variables back when it is unloaded.
-#pragma once
-
-#include "gpulab/launch.h"
-
-static struct gpulab_Farewell {
-  GPULAB_UNWATCHED ~gpulab_Farewell() { gpulab::emulator::forget_library(this); }
-} gpulab_farewell;
