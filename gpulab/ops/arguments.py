@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch._prims_common import suggest_memory_format
 
+from gpulab.ops.plan import divide_up
+
 Sizes = int | Sequence[int]
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -27,12 +29,13 @@ class Axis(NamedTuple):
     window: int
     stride: int
     dilation: int
-    before: int
+    before: int  # The padding at tensor end.
     after: int
     ceil_mode: bool = False
 
     @property
     def span(self) -> int:
+        """The inputs from the first cell of a window to its last."""
         return (self.window - 1) * self.dilation + 1
 
     @property
@@ -41,7 +44,8 @@ class Axis(NamedTuple):
         if not self.ceil_mode:
             return room // self.stride + 1
         # Rounding up must not add a window that starts beyond the image.
-        return min(-(-room // self.stride), (self.size + self.before - 1) // self.stride) + 1
+        last_inside = (self.size + self.before - 1) // self.stride
+        return min(divide_up(room, self.stride), last_inside) + 1
 
     def reach(self, outputs: int) -> int:
         """The inputs under so many neighbouring outputs."""
@@ -74,11 +78,21 @@ def axes(
 
 
 def axis_constants(rows: Axis, columns: Axis) -> dict[str, int]:
-    constants = {"PAD_TOP": rows.before, "PAD_BOTTOM": rows.after}
-    constants |= {"PAD_LEFT": columns.before, "PAD_RIGHT": columns.after}
+    """The macros that give a kernel its geometry."""
+    constants = {
+        "PAD_TOP": rows.before,
+        "PAD_BOTTOM": rows.after,
+        "PAD_LEFT": columns.before,
+        "PAD_RIGHT": columns.after,
+    }
     for name, axis in (("HEIGHT", rows), ("WIDTH", columns)):
-        constants |= {name: axis.size, f"OUT_{name}": axis.out_size, f"WINDOW_{name}": axis.window}
-        constants |= {f"STRIDE_{name}": axis.stride, f"DILATION_{name}": axis.dilation}
+        constants |= {
+            name: axis.size,
+            f"OUT_{name}": axis.out_size,
+            f"WINDOW_{name}": axis.window,
+            f"STRIDE_{name}": axis.stride,
+            f"DILATION_{name}": axis.dilation,
+        }
     return constants
 
 
@@ -100,8 +114,9 @@ def pair(name: str, value: Any) -> tuple[int, int]:
 
 
 def four_sides(value: Any) -> tuple[int, ...]:
+    """Reads a padding of one, two or four numbers as (left, right, top, bottom)."""
     if isinstance(value, (tuple, list)) and len(value) == 4:
-        return tuple(integer("padding", each) for each in value)
+        return tuple(integer("padding", side) for side in value)
     height, width = pair("padding", value)
     return width, width, height, height
 
@@ -117,21 +132,24 @@ def require_images(x: torch.Tensor, dtypes: Collection[torch.dtype]) -> None:
     if any(size == 0 for size in x.shape[-3:]):
         raise RuntimeError(f"input may be empty only in its batch, not with shape {tuple(x.shape)}")
     if x.dtype not in dtypes:
-        names = ", ".join(str(each).removeprefix("torch.") for each in dtypes)
+        names = ", ".join(str(dtype).removeprefix("torch.") for dtype in dtypes)
         raise NotImplementedError(f"input must have one of the dtypes {names}, not {x.dtype}")
 
 
 def layout_of(*tensors: torch.Tensor) -> torch.memory_format:
     """Channels last if PyTorch would see that in any of them."""
-    is_last = tensors[0].dim() == 4 and any(
-        suggest_memory_format(each) == torch.channels_last for each in tensors
-    )
-    return torch.channels_last if is_last else torch.contiguous_format
+    if tensors[0].dim() == 4:
+        for tensor in tensors:
+            if suggest_memory_format(tensor) == torch.channels_last:
+                return torch.channels_last
+    return torch.contiguous_format
 
 
 def alignment_in(x: torch.Tensor, layout: torch.memory_format) -> int:
-    """In bytes, up to 16. A slice can start anywhere, but a copy into the layout is aligned."""
-    return math.gcd(x.data_ptr(), 16) if x.is_contiguous(memory_format=layout) else 16
+    """The alignment that `x` has once it is in the layout: in bytes, up to 16."""
+    if x.is_contiguous(memory_format=layout):
+        return math.gcd(x.data_ptr(), 16)  # A slice can start anywhere.
+    return 16  # It will be copied.
 
 
 def needs_dispatcher(*tensors: object) -> bool:
@@ -141,12 +159,12 @@ def needs_dispatcher(*tensors: object) -> bool:
     """
     if torch.compiler.is_compiling():
         return True
-    each: Any
-    for each in tensors:
+    tensor: Any
+    for tensor in tensors:
         if (
-            type(each) not in _PLAIN_TENSORS
-            or not (each.is_cuda or each.is_cpu)
-            or (each.requires_grad and torch.is_grad_enabled())
+            type(tensor) not in _PLAIN_TENSORS
+            or not (tensor.is_cuda or tensor.is_cpu)
+            or (tensor.requires_grad and torch.is_grad_enabled())
         ):
             return True
     return bool(_dispatch_modes() or _function_modes() or _transforms() or _tracing())

@@ -1,4 +1,4 @@
-"""Remembers all that was worked out for a call, so that the next like it only has to launch."""
+"""Caches all that was worked out for a call, so that the next like it only has to launch."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gpulab.ops.plan import Launch, Plan, launcher
 
 Result = TypeVar("Result")
 
-_MOST_REMEMBERED = 4096
+_CACHE_SIZE = 4096
 
 
 class Call:
@@ -30,15 +30,20 @@ class Call:
         self.plan = plan
         self.layout = layout
         self.items = items
-        self.launch: Launch = launcher(plan, x.device, items) if items else lambda *_: None
+        self.launch: Launch = launcher(plan, x.device, items) if items else _launch_nothing
         self.out_shape = tuple(out_shape)
         self.out_strides = torch.empty(out_shape, device="meta", memory_format=layout).stride()
         self._is_laid_out = x.is_contiguous(memory_format=layout)
 
     def run(self, x: Tensor, *others: Tensor | None) -> Tensor:
+        """Launches the kernel on `x`, the `others` and a new output, which it returns."""
         y = x.new_empty_strided(self.out_shape, self.out_strides)
         self.launch(x if self._is_laid_out else x.contiguous(memory_format=self.layout), *others, y)
         return y
+
+
+def _launch_nothing(*tensors: Tensor | None) -> None:
+    """Stands for the kernel when the batch is empty."""
 
 
 _calls: dict[Hashable, Call] = {}
@@ -50,23 +55,24 @@ def form_of(x: Tensor) -> Hashable:
 
 
 def cached_call(key: Hashable, prepare: Callable[..., Call], *arguments: object) -> Call:
+    """The call under `key`, which `prepare(*arguments)` makes the first time."""
     call = _calls.get(key)
     if call is None:
-        if len(_calls) >= _MOST_REMEMBERED:
+        if len(_calls) >= _CACHE_SIZE:
             _calls.clear()
         call = _calls[key] = prepare(*arguments)
     return call
 
 
-def remembering(read: Callable[..., Result]) -> Callable[..., Result]:
-    """Reading a call's arguments takes as long as launching it, so the reading is cached too."""
-    cached = functools.lru_cache(_MOST_REMEMBERED, typed=True)(read)
+def cached_if_hashable(read: Callable[..., Result]) -> Callable[..., Result]:
+    """Caches a function that reads a call's arguments, which takes as long as a launch."""
+    cached = functools.lru_cache(_CACHE_SIZE, typed=True)(read)
 
-    def read_quickly(*arguments: Any) -> Result:
+    def cached_read(*arguments: Any) -> Result:
         try:
             return cached(*arguments)
         except TypeError:  # A list cannot be a key. A real mistake is raised again.
             pass
         return read(*arguments)
 
-    return read_quickly
+    return cached_read

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -44,19 +44,29 @@ class Target:
 HOPPER = Target(90, 227 * 1024)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """`strategy` names a file in kernels/. An item is a plane for pooling, and else an image.
+class Grid(NamedTuple):
+    """How a batch is shared among blocks. An item is a plane for pooling, and else an image.
 
     Items go in groups of `items_in_group`. A group has `work_in_group` units of work, of which a
     block takes `work_in_block`.
     """
 
-    strategy: str
-    constants: tuple[tuple[str, int | str], ...]
     work_in_group: int
     work_in_block: int = 1
     items_in_group: int = 1
+
+    def blocks(self, items: int) -> int:
+        groups = divide_up(items, self.items_in_group)
+        return divide_up(groups * self.work_in_group, self.work_in_block)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A kernel's file, the macros that it is built with, and its grid."""
+
+    strategy: str  # A key of KERNEL_FILES.
+    constants: tuple[tuple[str, int | str], ...]
+    grid: Grid
 
     @classmethod
     def make(
@@ -65,19 +75,16 @@ class Plan:
         dtype: torch.dtype,
         target: Target,
         constants: dict[str, int],
-        **work: int,
+        grid: Grid,
     ) -> Plan:
+        """Adds the macros for the element type and the target to the strategy's own."""
         common = {"BFLOAT16": dtype == torch.bfloat16, "ARCHITECTURE": target.architecture}
-        numbers = ((name, int(value)) for name, value in (constants | common).items())
-        return cls(strategy, (("ELEMENT", ELEMENTS[dtype]), *numbers), **work)
+        numbers = [(name, int(value)) for name, value in (constants | common).items()]
+        return cls(strategy, (("ELEMENT", ELEMENTS[dtype]), *numbers), grid)
 
     def __getitem__(self, name: str) -> int:
+        """A macro's value, or 0 if the plan has none of that name."""
         return int(dict(self.constants).get(name, 0))
-
-    def blocks(self, items: int) -> int:
-        return divide_up(
-            divide_up(items, self.items_in_group) * self.work_in_group, self.work_in_block
-        )
 
     @property
     def program(self) -> Program:
@@ -87,19 +94,23 @@ class Plan:
 
 def launcher(plan: Plan, device: torch.device, items: int) -> Launch:
     """Builds the plan for a device. On a GPU, the launch goes to the current stream."""
-    library, blocks = _library(plan, device), plan.blocks(items)
+    library = _library(plan, device)
+    blocks = plan.grid.blocks(items)
     signature = library.signature("launch")
     if not isinstance(library, gpu.GpuLibrary):
         return lambda *tensors: library.call(signature, [*tensors, items, blocks, None])
 
-    enqueue, index = library.enqueuer(signature), device.index
-    current_device, current_stream = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
+    # These are looked up here, and not on every launch.
+    enqueue = library.enqueuer(signature)
+    index = device.index
+    current_device = torch._C._cuda_getDevice
+    current_stream = torch._C._cuda_getCurrentRawStream
 
     def launch(*tensors: torch.Tensor | None) -> object:
         if current_device() != index:
             with torch.cuda.device(index):
                 return launch(*tensors)
-        pointers = [0 if each is None else each.data_ptr() for each in tensors]
+        pointers = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
         return enqueue(*pointers, items, blocks, current_stream(index))
 
     return launch

@@ -11,12 +11,9 @@ import torch.nn.functional as F
 
 from gpulab import cli, ops
 from gpulab.checking.comparison import compare
-from gpulab.course import operator_workloads as workloads
-from gpulab.ops.convolution import operators as convolution
-from gpulab.ops.convolution import planner as conv_plans
+from gpulab.course import operator_workloads
+from gpulab.ops import convolution, pooling
 from gpulab.ops.plan import KERNEL_FILES, Target
-from gpulab.ops.pooling import operators as pooling
-from gpulab.ops.pooling import planner as pool_plans
 from gpulab.runtime.gpu import GpuLibrary
 
 GEOMETRY = ([3, 3], [2, 2], [1, 1, 1, 1], [1, 1], False)
@@ -43,7 +40,7 @@ def test_opcheck(last, tensors):
     torch.library.opcheck(torch.ops.gpulab.conv2d_relu_pool, (x, weight, bias, True, [2, 2], False))
     backward = (ops.avg_pool2d(x, 3, 2, 1), None, list(x.shape), last, *GEOMETRY, True, True, 0)
     torch.library.opcheck(torch.ops.gpulab.pool2d_backward, backward)
-    x, weight, bias = (each.requires_grad_() for each in (x, weight, bias))
+    x, weight, bias = (tensor.requires_grad_() for tensor in (x, weight, bias))
     torch.library.opcheck(torch.ops.gpulab.pool2d, (x, *GEOMETRY, True, True, 0))
     torch.library.opcheck(torch.ops.gpulab.max_pool2d_with_indices, (x, *GEOMETRY))
     options = ([1, 1], [1, 1, 1, 1], [1, 1], 1, False)
@@ -54,8 +51,8 @@ def test_opcheck(last, tensors):
 def test_compiles_as_one_graph_with_gradients(dynamic, tensors, device):
     backend = "inductor" if device.type == "cuda" else "aot_eager"
     ours = torch.compile(network, fullgraph=True, dynamic=dynamic, backend=backend)
-    exact = [each.cpu().double().requires_grad_() for each in tensors]
-    y, expected = ours(ops, *(each.requires_grad_() for each in tensors)), network(F, *exact)
+    exact = [tensor.cpu().double().requires_grad_() for tensor in tensors]
+    y, expected = ours(ops, *(tensor.requires_grad_() for tensor in tensors)), network(F, *exact)
     y.sum().backward()
     expected.sum().backward()
     assert torch.equal(y.cpu().double(), expected)
@@ -65,7 +62,7 @@ def test_compiles_as_one_graph_with_gradients(dynamic, tensors, device):
 
 def test_fusion_compiles_and_has_no_gradient(tensors):
     fused = torch.compile(ops.conv2d_relu_pool, fullgraph=True, backend="aot_eager")
-    expected = F.max_pool2d(F.conv2d(*(each.double() for each in tensors)).relu(), 2)
+    expected = F.max_pool2d(F.conv2d(*(tensor.double() for tensor in tensors)).relu(), 2)
     assert torch.equal(fused(*tensors, pool=2).double(), expected)
     with pytest.raises(RuntimeError, match="no autograd formula"):
         ops.conv2d_relu_pool(tensors[0].requires_grad_(), tensors[1], pool=2).sum().backward()
@@ -73,12 +70,8 @@ def test_fusion_compiles_and_has_no_gradient(tensors):
 
 def test_shapes_on_the_meta_device():
     shapes = ((2, 3, 12, 12), (4, 3, 3, 3), (4,))
-    assert network(ops, *(torch.empty(each, device="meta") for each in shapes)).shape == (
-        2,
-        4,
-        3,
-        3,
-    )
+    y = network(ops, *(torch.empty(shape, device="meta") for shape in shapes))
+    assert y.shape == (2, 4, 3, 3)
 
 
 @pytest.mark.parametrize("device", [pytest.param(torch.device("cuda"), marks=pytest.mark.gpu)])
@@ -97,7 +90,7 @@ class TestOnTheGpu:
             y = network(ops, *tensors)
         tensors[0].neg_()
         graph.replay()
-        assert torch.equal(y.double(), network(F, *(each.double() for each in tensors)))
+        assert torch.equal(y.double(), network(F, *(tensor.double() for tensor in tensors)))
 
     def test_a_chain_of_early_launches_keeps_its_order(self, noise, device):
         ours = theirs = noise((64, 16, 64, 64), device=device)
@@ -141,13 +134,15 @@ class TestOnTheGpu:
         assert min(row["ours"], row["eager"], row["compiled"]) > 0
 
 
-@pytest.mark.parametrize("workload", workloads.HEADLINE, ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "workload", operator_workloads.HEADLINE, ids=lambda workload: workload.name
+)
 def test_the_benchmarks_plans_are_right_on_one_image(workload, device):
     problem = workload.problem.but(batch=1)
     if problem.operation != "conv2d" and not problem.channels_last:
         problem = problem.but(channels=2)
     inputs = problem.inputs(device)
-    y = workloads.solve_with_ops(problem, inputs)
+    y = operator_workloads.solve_with_ops(problem, inputs)
     assert compare(problem._for_peers(), inputs, {"y": y}).complaint is None
 
 
@@ -156,17 +151,22 @@ def test_the_benchmarks_plans_are_right_on_one_image(workload, device):
     "target", [Target(75, 65_536), Target(80, 166_912), Target(90, 232_448)], ids=str
 )
 def test_every_kernel_builds_with_nvcc(target):
-    x, options = torch.empty(1, 4, 40, 40), pooling.max_options(3, 1, 1, 1, False)
-    pool = pool_plans.Pooling(*pooling._axes(x, options), 8, torch.bfloat16, 16)
-    planners = (pool_plans.choose, pool_plans.teams, pool_plans.with_indices, pool_plans.backward)
-    plans = [planner(pool, target) for planner in planners] + [
-        pool_plans.staged(pool, target, 8, 1)
+    images = torch.empty(1, 8, 40, 40, dtype=torch.bfloat16, memory_format=torch.channels_last)
+    pool = pooling.launches.describe(images, pooling.arguments.max_options(3, 1, 1, 1, False))
+    x, weight = torch.empty(1, 4, 40, 40), torch.empty(16, 4, 7, 7)
+    in_half, in_tf32 = (
+        convolution.launches.describe(x, weight, None, convolution.arguments.Options(half=half))
+        for half in (True, False)
+    )
+    plans = [
+        pooling.planner.choose(pool, target),
+        pooling.planner.teams(pool, target),
+        pooling.planner.with_indices(pool, target),
+        pooling.planner.backward(pool, target),
+        pooling.planner.staged(pool, target, pooling.planner.Tile(height=8, width=1)),
+        convolution.planner.choose(in_half, target),
+        convolution.planner.gather(in_tf32, target),
     ]
-    for planner, half in ((conv_plans.choose, True), (conv_plans.gather, False)):
-        plain = convolution.Options((1, 1), (0,) * 4, (1, 1), 1, half)
-        plans.append(
-            planner(convolution.describe(x, torch.empty(16, 4, 7, 7), None, plain), target)
-        )
     assert {plan.strategy for plan in plans} == set(KERNEL_FILES)
     for plan in plans:
         assert GpuLibrary(plan.program, target.architecture).path.exists()

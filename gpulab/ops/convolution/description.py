@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from gpulab.ops.arguments import Axis, axis_constants
-from gpulab.ops.plan import Plan, Target
+from gpulab.ops.plan import Grid, Plan, Target
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,30 @@ class Convolution:
 
     @property
     def pool_size(self) -> tuple[int, int]:
-        return (self.pool[0].window, self.pool[1].window) if self.pool else (1, 1)
+        if self.pool is None:
+            return 1, 1
+        rows, columns = self.pool
+        return rows.window, columns.window
 
     @property
     def result_size(self) -> tuple[int, int]:
         rows, columns = self.pool or (self.rows, self.columns)
         return rows.out_size, columns.out_size
 
-    def plan(self, strategy: str, target: Target, constants: dict[str, int], **work: int) -> Plan:
-        names = (f"WEIGHT_{each}_STEP" for each in ("MAP", "CHANNEL", "ROW", "COLUMN"))
+    def plan(self, strategy: str, target: Target, constants: dict[str, int], grid: Grid) -> Plan:
+        """A plan with the strategy's own `constants`, after those that every strategy needs."""
+        map_step, channel_step, row_step, column_step = self.weight_strides
+        pool_height, pool_width = self.pool_size
+        result_height, result_width = self.result_size
         common = axis_constants(self.rows, self.columns) | {
-            **dict(zip(names, self.weight_strides, strict=True)),
-            **dict(zip(("POOL_HEIGHT", "POOL_WIDTH"), self.pool_size, strict=True)),
-            **dict(zip(("RESULT_HEIGHT", "RESULT_WIDTH"), self.result_size, strict=True)),
+            "WEIGHT_MAP_STEP": map_step,
+            "WEIGHT_CHANNEL_STEP": channel_step,
+            "WEIGHT_ROW_STEP": row_step,
+            "WEIGHT_COLUMN_STEP": column_step,
+            "POOL_HEIGHT": pool_height,
+            "POOL_WIDTH": pool_width,
+            "RESULT_HEIGHT": result_height,
+            "RESULT_WIDTH": result_width,
             "CHANNELS": self.channels,
             "MAPS": self.maps,
             "GROUPS": self.groups,
@@ -48,4 +59,4 @@ class Convolution:
             "CHANNELS_LAST": self.channels_last,
             "FUSED": self.pool is not None,
         }
-        return Plan.make(strategy, self.dtype, target, common | constants, **work)
+        return Plan.make(strategy, self.dtype, target, common | constants, grid)

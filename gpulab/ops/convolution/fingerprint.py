@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from gpulab.ops import arguments
-from gpulab.ops.arguments import Sizes
-from gpulab.ops.convolution import operators, planner
+from gpulab.ops.arguments import Sizes, pair
+from gpulab.ops.convolution import planner
+from gpulab.ops.convolution.arguments import plain_options
+from gpulab.ops.convolution.launches import describe
 from gpulab.ops.plan import HOPPER
 from gpulab.runtime.source import digest
 
@@ -22,14 +23,12 @@ def fingerprint_on_hopper(
     precision: str | None,
     pool: Sizes | None,
 ) -> str:
-    """Always of the plan for Hopper, so that a laptop can tell whether a recording is current."""
-    options = operators.Options(
-        stride=arguments.pair("stride", stride),
-        padding=arguments.four_sides(padding),
-        dilation=arguments.pair("dilation", dilation),
-        groups=groups,
-        half=precision == "half",
-        pool=() if pool is None else arguments.pair("pool", pool),
-    )
-    program = planner.choose(operators.describe(x, weight, None, options), HOPPER).program
+    """A digest of the source and the flags of the plan for Hopper.
+
+    It is Hopper's on any machine, so that a laptop can tell whether a recording is current.
+    """
+    options = plain_options(stride, padding, dilation, groups, precision)
+    if pool is not None:
+        options = options._replace(pool=pair("pool", pool))
+    program = planner.choose(describe(x, weight, None, options), HOPPER).program
     return digest([program.source.fingerprint, *program.flags])

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
 from gpulab.ops.arguments import Axis, axis_constants
-from gpulab.ops.plan import Plan, Target, divide_up, even_share, round_up
+from gpulab.ops.plan import Grid, Plan, Target, divide_up, even_share, round_up
 
-_THREADS = 128
 _LARGE_WINDOW = 50  # Cells. From here on, windows that hardly overlap go to teams.
 _LONGEST_UNROLLED = 32  # Cells along one side of a window.
+_TALLEST_TILE = 24
 _STAGED_BYTES = 32 * 1024  # Small enough for many blocks, at different stages, on a multiprocessor.
 _MOST_STAGED_BYTES = 64 * 1024
+_MOST_STAGING_THREADS = 256
 
 
 @dataclass(frozen=True)
@@ -35,150 +37,225 @@ class Pooling:
         return math.gcd(self.alignment // self.dtype.itemsize, *sizes)
 
 
+class Tile(NamedTuple):
+    """The outputs of one thread."""
+
+    height: int
+    width: int
+    lanes: int = 1  # Neighbouring channels, which one load brings.
+
+
+class _StagedBytes(NamedTuple):
+    """The shared memory of one block of pool_staged.cu."""
+
+    inputs: int
+    outputs: int
+
+    @property
+    def total(self) -> int:
+        return self.inputs + self.outputs
+
+
 def choose(pooling: Pooling, target: Target) -> Plan:
-    rows, columns = pooling.rows, pooling.columns
+    """The fastest plan for a pooling that needs no indices."""
+    rows, columns, element_bytes = pooling.rows, pooling.columns, pooling.dtype.itemsize
     cells = rows.window * columns.window
     windows_over_a_cell = cells * rows.out_size * columns.out_size / (rows.size * columns.size)
-    too_long = max(rows.span, columns.span) > _LONGEST_UNROLLED
-    if too_long or (cells >= _LARGE_WINDOW and windows_over_a_cell <= 2):
+    is_too_long = max(rows.span, columns.span) > _LONGEST_UNROLLED
+    if is_too_long or (cells >= _LARGE_WINDOW and windows_over_a_cell <= 2):
         return teams(pooling, target)
-    if pooling.lanes(pooling.inner) * pooling.dtype.itemsize >= 8 and pooling.inner > 1:
-        return direct(pooling, target, *_tile_of_packs(pooling))
+
+    if pooling.inner > 1 and pooling.lanes(pooling.inner) * element_bytes >= 8:
+        return direct(pooling, target, _tile_of_packs(pooling), threads=128)
+
     tile = _tile_of_values(pooling)
-    plan = staged(pooling, target, *tile)
     # With a stride of 2, four-byte loads already keep enough bytes under way.
-    is_light = (
-        pooling.dtype.itemsize >= 4 and (rows.stride, columns.stride) == (2, 2) and cells <= 9
-    )
-    if is_light or plan["SHARED_BYTES"] > _MOST_STAGED_BYTES:
-        # Doubles need half the rows for as many bytes, and taller tiles are 2% slower.
-        height = min(tile[0], 2) if is_light and pooling.dtype.itemsize == 8 else tile[0]
-        return direct(pooling, target, 1, height, tile[1], threads=256)
+    if element_bytes >= 4 and (rows.stride, columns.stride) == (2, 2) and cells <= 9:
+        if element_bytes == 8:
+            # Doubles need half the rows for as many bytes, and taller tiles are 2% slower.
+            tile = tile._replace(height=min(tile.height, 2))
+        return direct(pooling, target, tile, threads=256)
+
+    plan = staged(pooling, target, tile)
+    if plan["SHARED_BYTES"] > _MOST_STAGED_BYTES:
+        return direct(pooling, target, tile, threads=256)
     return plan
 
 
-def direct(
-    pooling: Pooling, target: Target, lanes: int, height: int, width: int, threads: int = _THREADS
-) -> Plan:
-    tiles = divide_up(pooling.rows.out_size, height) * divide_up(pooling.columns.out_size, width)
-    constants = {"LANES": lanes, "TILE_HEIGHT": height, "TILE_WIDTH": width, "THREADS": threads}
-    work = {"work_in_group": tiles * pooling.inner // lanes, "work_in_block": threads}
-    return _plan("pool_direct", pooling, target, constants, **work)
+def direct(pooling: Pooling, target: Target, tile: Tile, threads: int) -> Plan:
+    """A thread for each tile, which reads straight from global memory."""
+    tiles_down = divide_up(pooling.rows.out_size, tile.height)
+    tiles_across = divide_up(pooling.columns.out_size, tile.width)
+    tiles_in_plane = tiles_down * tiles_across * pooling.inner // tile.lanes
+    constants = {
+        "LANES": tile.lanes,
+        "TILE_HEIGHT": tile.height,
+        "TILE_WIDTH": tile.width,
+        "THREADS": threads,
+    }
+    grid = Grid(work_in_group=tiles_in_plane, work_in_block=threads)
+    return _plan("pool_direct", pooling, target, constants, grid)
 
 
-def staged(
-    pooling: Pooling,
-    target: Target,
-    height: int,
-    width: int,
-    budget: int = _STAGED_BYTES,
-    most_threads: int = 256,
-) -> Plan:
+def staged(pooling: Pooling, target: Target, tile: Tile) -> Plan:
+    """A block stages as many whole planes as fit in shared memory, or else a band of one plane."""
     rows, columns = pooling.rows, pooling.columns
     pixel_bytes = pooling.inner * pooling.dtype.itemsize
-    tiles_down = divide_up(rows.out_size, height)
+    tiles_down = divide_up(rows.out_size, tile.height)
 
-    def run_bytes(planes: int, band: int) -> tuple[int, int]:
-        rows_in = rows.size if band == tiles_down else min(rows.reach(band * height), rows.size)
-        rows_out = min(band * height, rows.out_size)
-        cells = (rows_in * columns.size, rows_out * columns.out_size)
-        inputs, outputs = (round_up(planes * each * pixel_bytes, 16) + 16 for each in cells)
-        return inputs, outputs
+    def bytes_for(planes: int, band_tiles: int) -> _StagedBytes:
+        output_rows = min(band_tiles * tile.height, rows.out_size)
+        input_rows = rows.size
+        if band_tiles != tiles_down:
+            input_rows = min(rows.reach(band_tiles * tile.height), rows.size)
+        return _StagedBytes(
+            inputs=_with_room_to_align(planes * input_rows * columns.size * pixel_bytes),
+            outputs=_with_room_to_align(planes * output_rows * columns.out_size * pixel_bytes),
+        )
 
-    planes, band = budget // sum(run_bytes(1, tiles_down)), tiles_down
+    planes = _STAGED_BYTES // bytes_for(1, tiles_down).total
+    band_tiles = tiles_down
     if planes == 0:
-        most = max(budget // (height * pixel_bytes * columns.size), 1)
-        fitting = [each for each in range(1, most + 1) if sum(run_bytes(1, each)) <= budget]
-        planes, band = 1, even_share(tiles_down, max(fitting, default=1))
-    tiles = planes * band * divide_up(columns.out_size, width) * pooling.inner
+        tallest = max(_STAGED_BYTES // (tile.height * pixel_bytes * columns.size), 1)
+        bands = range(1, tallest + 1)
+        fitting = [band for band in bands if bytes_for(1, band).total <= _STAGED_BYTES]
+        planes = 1
+        band_tiles = even_share(tiles_down, max(fitting, default=1))
+
+    shared = bytes_for(planes, band_tiles)
+    tiles_in_block = planes * band_tiles * divide_up(columns.out_size, tile.width) * pooling.inner
     constants = {
-        "TILE_HEIGHT": height,
-        "TILE_WIDTH": width,
+        "TILE_HEIGHT": tile.height,
+        "TILE_WIDTH": tile.width,
         "BLOCK_PLANES": planes,
-        "BAND_TILES": band,
-        "INPUT_BYTES": run_bytes(planes, band)[0],
-        "SHARED_BYTES": sum(run_bytes(planes, band)),
-        "THREADS": max(64, round_up(even_share(tiles, most_threads), 32)),
+        "BAND_TILES": band_tiles,
+        "INPUT_BYTES": shared.inputs,
+        "SHARED_BYTES": shared.total,
+        "THREADS": max(64, round_up(even_share(tiles_in_block, _MOST_STAGING_THREADS), 32)),
     }
-    work = {"work_in_group": divide_up(tiles_down, band), "items_in_group": planes}
-    return _plan("pool_staged", pooling, target, constants, **work)
+    grid = Grid(work_in_group=divide_up(tiles_down, band_tiles), items_in_group=planes)
+    return _plan("pool_staged", pooling, target, constants, grid)
 
 
 def teams(pooling: Pooling, target: Target) -> Plan:
+    """A team of threads shares each window."""
     rows, columns = pooling.rows, pooling.columns
-    along_rows = pooling.inner == 1
-    if along_rows and columns.dilation == 1 and columns.before == 0:
-        overhangs = columns.reach(columns.out_size) > columns.size
-        stride = columns.stride if columns.out_size > 1 else 0
-        lanes = 1 if overhangs else pooling.lanes(columns.size, columns.window, stride)
-    else:
+    cells = rows.window * columns.window
+    if pooling.inner == 1:  # A load takes neighbouring cells of one window.
+        lanes = _lanes_along_a_row(pooling)
+        loads, packs = cells // lanes, 1
+    else:  # A load takes neighbouring channels, which belong to different windows.
         lanes = pooling.lanes(pooling.inner)
-    loads = rows.window * columns.window // (lanes if along_rows else 1)
+        loads, packs = cells, pooling.inner // lanes
+
     threads = 512 if loads >= 1024 else 256
-    packs = 1 if along_rows else pooling.inner // lanes
     # About eight loads each, but with channels last, eight neighbouring packs still share a block.
-    team = min(
-        1 << max(loads // 6, 1).bit_length() - 1, threads // min(8, 1 << packs.bit_length() - 1)
-    )
+    packs_in_block = min(8, _power_of_two_up_to(packs))
+    team = min(_power_of_two_up_to(max(loads // 6, 1)), threads // packs_in_block)
     constants = {"LANES": lanes, "TEAM": team, "THREADS": threads}
-    work = {
-        "work_in_group": rows.out_size * columns.out_size * packs,
-        "work_in_block": threads // team,
-    }
-    return _plan("pool_teams", pooling, target, constants, **work)
+    windows = rows.out_size * columns.out_size * packs
+    grid = Grid(work_in_group=windows, work_in_block=threads // team)
+    return _plan("pool_teams", pooling, target, constants, grid)
 
 
 def with_indices(pooling: Pooling, target: Target) -> Plan:
     pixels = pooling.rows.out_size * pooling.columns.out_size
-    return _thread_for_each(pixels, "pool_indices", pooling, target)
+    return _thread_for_each_pixel("pool_indices", pixels, pooling, target)
 
 
 def backward(pooling: Pooling, target: Target) -> Plan:
     pixels = pooling.rows.size * pooling.columns.size
-    return _thread_for_each(pixels, "pool_backward", pooling, target)
+    return _thread_for_each_pixel("pool_backward", pixels, pooling, target)
 
 
-def _thread_for_each(pixels: int, strategy: str, pooling: Pooling, target: Target) -> Plan:
+def _thread_for_each_pixel(strategy: str, pixels: int, pooling: Pooling, target: Target) -> Plan:
     lanes = pooling.lanes(pooling.inner, 4)  # Four indices fill a sector.
-    work = {"work_in_group": pixels * pooling.inner // lanes, "work_in_block": 256}
-    return _plan(strategy, pooling, target, {"LANES": lanes, "THREADS": 256}, **work)
+    threads = 256
+    grid = Grid(work_in_group=pixels * pooling.inner // lanes, work_in_block=threads)
+    return _plan(strategy, pooling, target, {"LANES": lanes, "THREADS": threads}, grid)
+
+
+def _lanes_along_a_row(pooling: Pooling) -> int:
+    """How many cells a load can take, if it must be aligned and lie within a window."""
+    columns = pooling.columns
+    overhangs = columns.reach(columns.out_size) > columns.size
+    if columns.dilation != 1 or columns.before != 0 or overhangs:
+        return 1
+    if columns.out_size == 1:
+        return pooling.lanes(columns.size, columns.window)
+    return pooling.lanes(columns.size, columns.window, columns.stride)
 
 
 def _overlaps(axis: Axis) -> bool:
+    """Whether neighbouring windows share cells."""
     return axis.dilation == 1 and axis.window > axis.stride
 
 
-def _tile_of_values(pooling: Pooling) -> tuple[int, int]:
-    """Tall, to share rows; one column wide to keep lanes in their own banks, unless windows are."""
+def _slides(axis: Axis) -> bool:
+    """Whether neighbouring windows share all but one of their cells."""
+    return axis.stride == 1 and _overlaps(axis)
+
+
+def _tile_of_values(pooling: Pooling) -> Tile:
+    """The tile of a thread that loads one value at a time.
+
+    It is tall, so that its windows share rows. It is one column wide, which keeps lanes in their
+    own banks, unless the windows are wide or two values fit in a bank.
+    """
     rows, columns = pooling.rows, pooling.columns
-    height = (
-        max(8 if pooling.dtype.itemsize > 2 else 16, 2 * rows.window - 2)
-        if rows.stride == 1 and _overlaps(rows)
-        else 4
-    )
-    if height > 4 and rows.out_size <= 24:
+    has_16_bits = pooling.dtype.itemsize == 2
+    if not _slides(rows):
+        height = 4
+    elif rows.out_size <= _TALLEST_TILE:
         height = rows.out_size  # Then which rows are padding is known when compiling.
-    width = 1
-    if columns.stride == 1 and _overlaps(columns):
-        width = 5 if columns.window > 8 else 2 if pooling.dtype.itemsize == 2 else 1
-    return even_share(rows.out_size, min(height, 24)), even_share(columns.out_size, width)
+    else:
+        height = min(max(16 if has_16_bits else 8, 2 * rows.window - 2), _TALLEST_TILE)
+
+    if _slides(columns) and columns.window > 8:
+        width = 5
+    elif _slides(columns) and has_16_bits:
+        width = 2
+    else:
+        width = 1
+    return Tile(even_share(rows.out_size, height), even_share(columns.out_size, width))
 
 
-def _tile_of_packs(pooling: Pooling) -> tuple[int, int, int]:
-    """Lanes, height and width. Larger windows trade lanes for rows, to stay in registers."""
+def _tile_of_packs(pooling: Pooling) -> Tile:
+    """The tile of a thread that loads several channels at a time.
+
+    Larger windows trade lanes for rows, to stay in registers.
+    """
     rows, columns = pooling.rows, pooling.columns
-    if rows.stride > 1 or not _overlaps(rows):
-        return pooling.lanes(pooling.inner), 2 if _overlaps(rows) and rows.window <= 3 else 1, 1
-    in_a_register = 2 if pooling.dtype.itemsize == 2 and not pooling.average else 1
-    registers = 4 if rows.window <= 3 else 2 if rows.window <= 7 else 1
-    lanes = pooling.lanes(pooling.inner, registers * in_a_register)
-    width = 4 // registers if columns.stride == 1 and _overlaps(columns) else 1
-    height = even_share(rows.out_size, 24 if registers == 1 else rows.window + 1)
-    return lanes, height, even_share(columns.out_size, width)
+    if not _slides(rows):
+        height = 2 if _overlaps(rows) and rows.window <= 3 else 1
+        return Tile(height, width=1, lanes=pooling.lanes(pooling.inner))
+
+    if rows.window <= 3:
+        registers, height = 4, rows.window + 1
+    elif rows.window <= 7:
+        registers, height = 2, rows.window + 1
+    else:
+        registers, height = 1, _TALLEST_TILE
+    values_in_register = 2 if pooling.dtype.itemsize == 2 and not pooling.average else 1
+    width = 4 // registers if _slides(columns) else 1
+    return Tile(
+        height=even_share(rows.out_size, height),
+        width=even_share(columns.out_size, width),
+        lanes=pooling.lanes(pooling.inner, registers * values_in_register),
+    )
+
+
+def _with_room_to_align(size: int) -> int:
+    """The bytes that a run of `size` needs, if it may start anywhere within 16 bytes."""
+    return round_up(size, 16) + 16
+
+
+def _power_of_two_up_to(number: int) -> int:
+    return 1 << (number.bit_length() - 1)
 
 
 def _plan(
-    strategy: str, pooling: Pooling, target: Target, constants: dict[str, int], **work: int
+    strategy: str, pooling: Pooling, target: Target, constants: dict[str, int], grid: Grid
 ) -> Plan:
     common = axis_constants(pooling.rows, pooling.columns) | {
         "INNER": pooling.inner,
@@ -188,4 +265,4 @@ def _plan(
         "TILE_HEIGHT": 1,
         "TILE_WIDTH": 1,
     }
-    return Plan.make(strategy, pooling.dtype, target, common | constants, **work)
+    return Plan.make(strategy, pooling.dtype, target, common | constants, grid)
