@@ -30,6 +30,15 @@ std::vector<Range> static_pages;
 size_t shared_bytes_in_use, shared_bytes_allowed;
 bool dynamic_shared_is_named;
 
+std::vector<Range> shared_arrays_in_use;
+struct SavedMemory {
+  std::vector<KnownRange> known_ranges;
+  std::vector<Range> shared_arrays_in_use;
+  size_t shared_bytes_in_use;
+  std::string shared_contents;
+};
+std::vector<SavedMemory> saved_memory;  // By block.
+
 Buffer* buffer_near(const void* address) {
   auto after = buffers.upper_bound(uintptr_t(address));
   if (after == buffers.begin()) return nullptr;
@@ -81,6 +90,7 @@ bool land_in_margin(const Buffer& buffer, const void* address, size_t bytes, Acc
 // A block finds garbage in shared memory, never what the block before it left there.
 void hand_to_block(const Buffer& shared) {
   memset(reinterpret_cast<void*>(shared.contents.begin), poison, shared.contents.bytes);
+  shared_arrays_in_use.push_back(shared.contents);
   if (shared.contents.begin != uintptr_t(dynamic_shared())) {
     shared_bytes_in_use += shared.contents.bytes;
   }
@@ -150,6 +160,11 @@ bool release(void* address) {
 
 bool is_device_memory(const void* address) { return buffer_near(address) != nullptr; }
 
+bool is_shared_memory(const void* address) {
+  const Buffer* buffer = buffer_near(address);
+  return buffer && buffer->space == Space::shared;
+}
+
 void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size_t row_length) {
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
   if (!address)
@@ -209,13 +224,34 @@ void begin_block_memory(const Launch& launch) {
   known_ranges.assign(1, {{launch.parameters, launch.parameter_bytes}});
   for (Buffer* variable : variables_in_launch) admit(*variable);
   for (const Range& page : static_pages) known_ranges.push_back({page});
+  shared_arrays_in_use.clear();
   shared_bytes_in_use = launch.shared_bytes;
   shared_bytes_allowed = launch.shared_limit + (launch.shared_limit > default_shared_limit
                                                     ? default_shared_limit  // Static arrays too.
                                                     : 0);
 }
 
-void check_unknown_access(const void* address, size_t bytes, Access access, Manner manner) {
+void save_block_memory(unsigned block) {
+  if (saved_memory.size() <= block) saved_memory.resize(block + 1);
+  SavedMemory& saved =
+      saved_memory[block] = {known_ranges, shared_arrays_in_use, shared_bytes_in_use};
+  for (const Range& array : shared_arrays_in_use) {
+    saved.shared_contents.append(reinterpret_cast<const char*>(array.begin), array.bytes);
+  }
+}
+
+void restore_block_memory(unsigned block) {
+  const SavedMemory& saved = saved_memory[block];
+  known_ranges = saved.known_ranges;
+  shared_arrays_in_use = saved.shared_arrays_in_use;
+  shared_bytes_in_use = saved.shared_bytes_in_use;
+  size_t done = 0;
+  for (const Range& array : shared_arrays_in_use) {
+    done += saved.shared_contents.copy(reinterpret_cast<char*>(array.begin), array.bytes, done);
+  }
+}
+
+void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode) {
   if (side == Side::idle || bytes == 0) return;
   Buffer* buffer = buffer_near(address);
   if (side == Side::host) {
@@ -229,11 +265,11 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Mann
     const bool is_overrun = !buffer->contents.holds(address, bytes);
     if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {
       if (!is_admitted(*buffer)) admit(*buffer);
-      return trace::record_overrun(*buffer, address, bytes, access, manner);
+      return trace::record_overrun(*buffer, address, bytes, access, mode);
     }
     check_bounds(*buffer, address, bytes, access);
     admit(*buffer);
-    check_access(address, bytes, access, manner);
+    check_access(address, bytes, access, mode);
   } else if (library_of(address)) {  // __device__ and __constant__ variables, and string literals.
     const uintptr_t page = uintptr_t(address) / smallest_page * smallest_page;
     const Range pages(reinterpret_cast<void*>(page),
@@ -269,15 +305,18 @@ void check_alignment(const void* address, size_t alignment, const char* what) {
 
 void atomic_update(void* address, size_t bytes, Atomic kind, void (*update)(void*, void*),
                    void* context) {
-  constexpr Manner manners[] = {Manner::plain, Manner::exchange, Manner::compare_and_swap};
+  constexpr AccessMode modes[] = {AccessMode::plain, AccessMode::exchange,
+                                  AccessMode::compare_and_swap};
   check_alignment(address, bytes, "an atomic operation");
-  check_access(address, bytes, Access::atomic, manners[int(kind)]);
+  check_access(address, bytes, Access::atomic, modes[int(kind)]);
   uint64_t value;
   memcpy(&value, address, bytes);
   inside_atomic = true;
   update(&value, context);
   inside_atomic = false;
+  const bool is_unchanged = memcmp(address, &value, bytes) == 0;
   memcpy(address, &value, bytes);
+  if (is_unchanged) note_polling();
 }
 
 void* checked_move(void* to, const void* from, size_t bytes) {

@@ -23,9 +23,10 @@ struct Buffer {
 
 namespace trace {
 void enter(Buffer& buffer);  // A block is about to touch it for the first time.
-void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner);
+void record(const Buffer& buffer, const void* address, size_t bytes, Access access,
+            AccessMode mode);
 void record_overrun(const Buffer& buffer, const void* address, size_t bytes, Access access,
-                    Manner manner);
+                    AccessMode mode);
 }  // namespace trace
 
 // The buffer starts `offset` bytes after a 256-byte boundary. If it fails, this returns null and
@@ -36,10 +37,14 @@ bool fits_a_buffer(size_t bytes);
 void release_allocations_of(void* library);  // What it got from cudaMalloc.
 bool release(void* address);
 bool is_device_memory(const void* address);
+bool is_shared_memory(const void* address);
 void* library_of(const void* address);  // Where it is loaded, or null if the address is in none.
 
 void begin_launch_memory(const Launch& launch);
 void begin_block_memory(const Launch& launch);
+// For a block of a cooperative launch that makes way for another.
+void save_block_memory(unsigned block);
+void restore_block_memory(unsigned block);
 void check_alignment(const void* address, size_t alignment, const char* what);
 // For cudaMemcpy and the like, which may touch either side's memory.
 void check_copy(const void* address, size_t bytes, Access access);
@@ -49,19 +54,25 @@ struct KnownRange : Range {
   const Buffer* traced = nullptr;
 };
 inline std::vector<KnownRange> known_ranges;
-void check_unknown_access(const void* address, size_t bytes, Access access, Manner manner);
+inline const KnownRange* known_range_of(const void* address, size_t bytes) {
+  for (const KnownRange& range : known_ranges) {
+    if (range.holds(address, bytes)) return &range;
+  }
+  return nullptr;
+}
+void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode);
 
 inline void check_access(const void* address, size_t bytes, Access access,
-                         Manner manner = Manner::plain) {
+                         AccessMode mode = AccessMode::plain) {
   if (current_stack.holds(address, bytes)) return;
   if (side == Side::device) {
     for (const KnownRange& range : known_ranges) {
       if (!range.holds(address, bytes)) continue;
-      if (range.traced) trace::record(*range.traced, address, bytes, access, manner);
+      if (range.traced) trace::record(*range.traced, address, bytes, access, mode);
       return;
     }
   }
-  check_unknown_access(address, bytes, access, manner);
+  check_unknown_access(address, bytes, access, mode);
 }
 
 }  // namespace gpulab::emulator

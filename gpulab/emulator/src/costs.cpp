@@ -75,7 +75,11 @@ Price shared_price(const uintptr_t addresses[], unsigned lanes, unsigned bytes, 
 void charge(unsigned site_number, unsigned warp, unsigned lanes, const Touch touches[warpSize]) {
   Site& site = sites[site_number];
   Request request{unsigned(launches.size() - 1), block_number, warp, site_number, 0, 0, lanes};
-  if (site.manner == Manner::matrix) return keep_request(request, touches);
+  // Nsight Compute counts an asynchronous copy as a global load, and not as a shared store.
+  const bool is_async = site.mode == AccessMode::async_copy;
+  if (site.mode == AccessMode::matrix || (is_async && site.access == Access::write)) {
+    return keep_request(request, touches);
+  }
 
   // A struct or a memcpy moves in the widest pieces that all its addresses allow.
   uintptr_t starts[warpSize], low_bits = widest_access;
@@ -88,7 +92,8 @@ void charge(unsigned site_number, unsigned warp, unsigned lanes, const Touch tou
     low_bits |= starts[lane] | touches[lane].bytes;
     longest = std::max<unsigned>(longest, touches[lane].bytes);
   });
-  const unsigned bytes = low_bits & -low_bits;
+  unsigned bytes = low_bits & -low_bits;
+  while (is_async && bytes < longest) bytes *= 2;  // It is one request, even if zeros fill a part.
 
   for (unsigned done = 0; done < longest; done += bytes) {
     Touch pieces[warpSize];

@@ -34,7 +34,7 @@ void end_turn() {
 // Lanes take turns at each volatile access. Older warp-synchronous code relies on that lockstep.
 void check_volatile(void* address, size_t bytes, Access access) {
   yield_thread();
-  check_access(address, bytes, access, Manner::as_volatile);
+  check_access(address, bytes, access, AccessMode::as_volatile);
 }
 
 // The layout that GCC and Clang give the report of a misaligned pointer.

@@ -6,6 +6,8 @@
 #include <setjmp.h>
 #include <signal.h>
 
+#include <vector>
+
 #include "gpulab/host_api.h"
 #include "gpulab/services.h"
 
@@ -31,7 +33,7 @@ struct Range {
 
 enum class Space : int { global, managed, shared, variable };
 enum class Access : int { read, write, atomic };
-enum class Manner : int { plain, as_volatile, exchange, compare_and_swap, matrix };
+enum class AccessMode : int { plain, as_volatile, exchange, compare_and_swap, matrix, async_copy };
 
 namespace trace {
 enum class Level : int { off, findings, counters };
@@ -44,6 +46,7 @@ struct Actor {
   int is_thread;
   uint3 block, thread;
   Access access;
+  AccessMode mode;
   int frame_count;
   void* frames[32];  // Return addresses, innermost first.
 };
@@ -129,6 +132,21 @@ unsigned returned_lanes();
 void yield_thread();
 [[noreturn]] void abandon_thread();
 void abandon_grid();
+void require_kernel(const char* what);
+void note_polling();  // The thread may be waiting for another block.
+
+// A thread's asynchronous copies that it has not waited for, oldest first.
+struct PendingCopy {
+  void* destination;
+  unsigned bytes;
+  long group;
+  char data[16];
+};
+struct PendingCopies {
+  std::vector<PendingCopy> copies;
+  long committed_groups = 0;
+};
+PendingCopies& pending_copies();
 
 // instrumentation.cpp
 inline bool inside_atomic = false;
@@ -140,6 +158,10 @@ inline void require_whole_warp(unsigned lanes) {
   if (lanes == whole_warp) return;
   fault("missing-lanes", "tensor cores need all 32 lanes of a warp, and only %d make this call",
         __builtin_popcount(lanes));
+}
+
+inline uint3 position_in(dim3 size, unsigned number) {
+  return {number % size.x, number / size.x % size.y, number / size.x / size.y};
 }
 
 template <typename Visit>

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <unordered_map>
 
 namespace gpulab::emulator::trace {
 namespace {
 
-constexpr unsigned latest_time = (1 << 22) - 1;
+constexpr unsigned latest_time = Stamp::in_flight - 1;
 
 struct Fence {
   unsigned time, barrier_time, warp_time;
@@ -20,7 +21,8 @@ struct Clock {
   std::vector<Fence> fences;
 };
 
-unsigned now, barrier_time, warp_times[warpSize];
+unsigned now, barrier_time;
+std::array<unsigned, warpSize> warp_times;
 std::vector<Clock> clocks;
 std::vector<unsigned> fenced_threads;
 // For meetings of part of a warp: until when each thread has waited for each lane.
@@ -60,10 +62,22 @@ void reset_clocks() {
   if (block_number == 0) published.clear();
   now = 1;
   barrier_time = 0;
-  std::fill_n(warp_times, warpSize, 0);
+  warp_times = {};
   clocks.assign(block_size, {});
   fenced_threads.clear();
   lane_times.clear();
+}
+
+void swap_clocks() {
+  auto state = std::tie(now, barrier_time, warp_times, clocks, fenced_threads, lane_times);
+  static std::vector<std::tuple<unsigned, unsigned, decltype(warp_times), decltype(clocks),
+                                decltype(fenced_threads), decltype(lane_times)>>
+      slots;
+  auto& slot = slot_of_block(slots);
+  const auto resident =
+      std::apply([](auto&... parts) { return std::make_tuple(std::move(parts)...); }, state);
+  state = std::move(slot);
+  slot = std::move(resident);
 }
 
 // Whoever receives a signal has seen the signal itself too, so that is dated before its fence.
@@ -74,7 +88,7 @@ Stamp stamp_here(unsigned site, bool is_signal) {
 
 bool is_ordered(Stamp earlier) {
   const unsigned thread = earlier.thread - block_number * block_size;
-  if (thread == acting_thread) return true;
+  if (thread == acting_thread) return earlier.time != Stamp::in_flight;
   if (thread >= block_size) {
     if (!clocks[acting_thread].received) return false;
     const auto found = published.find(earlier.thread);

@@ -11,6 +11,9 @@ namespace gpulab::emulator::trace {
 struct Stamp {
   uint64_t thread : 26, site : 16, time : 22;
 
+  // An asynchronous copy has this time until its thread waits for it.
+  static constexpr unsigned in_flight = (1 << 22) - 1;
+
   explicit operator bool() const { return site != 0; }
   Witness witness() const { return {unsigned(thread), unsigned(site)}; }
 };

@@ -73,6 +73,7 @@ struct Shadow {
 };
 
 std::vector<Shadow> shadows;
+std::vector<std::vector<Shadow>> suspended_shadows;
 
 // A read that comes too early is a race if the write follows, so the verdict waits for the block.
 using Location = std::pair<unsigned, unsigned>;  // A buffer, and a byte in it.
@@ -112,13 +113,14 @@ void name_place(Fault* finding, Location location) {
 void check_pair(Stamp earlier, Stamp later, Location location) {
   if (!earlier || is_ordered(earlier)) return;
   if (sites[later.site].work == Work::shared) raced_over.insert(location);
-  name_place(note("race", earlier.witness(), later.witness()), location);
+  const char* kind = earlier.time == Stamp::in_flight ? "missing-wait" : "race";
+  name_place(note(kind, earlier.witness(), later.witness()), location);
 }
 
 // A flag is polled with volatile reads, and a compare-and-swap loop starts from a plain read.
 bool is_polling(Stamp read, Stamp atomic) {
-  return sites[read.site].manner == Manner::as_volatile ||
-         sites[atomic.site].manner == Manner::compare_and_swap;
+  return sites[read.site].mode == AccessMode::as_volatile ||
+         sites[atomic.site].mode == AccessMode::compare_and_swap;
 }
 
 void check_cell(Cell& cell, Sample* atomics, Stamp stamp, Access access, Location location) {
@@ -143,8 +145,35 @@ void check_cell(Cell& cell, Sample* atomics, Stamp stamp, Access access, Locatio
 
 void reset_shadows() {
   shadows.clear();
+  suspended_shadows.clear();
   unwritten_reads.clear();
   raced_over.clear();
+}
+
+void swap_shared_shadows() {
+  std::vector<Shadow>& slot = slot_of_block(suspended_shadows);
+  slot.resize(shadows.size());
+  for (unsigned buffer = 0; buffer < shadows.size(); ++buffer) {
+    if (traced_buffer(buffer).space == Space::shared) std::swap(shadows[buffer], slot[buffer]);
+  }
+}
+
+// Nothing before a grid's barrier can race with anything after it.
+void order_grid() {
+  for (unsigned buffer = 0; buffer < shadows.size(); ++buffer) {
+    if (traced_buffer(buffer).space != Space::shared) shadows[buffer] = {};
+  }
+}
+
+void finish_copy(const void* destination, size_t bytes) {
+  const KnownRange* range = known_range_of(destination, bytes);
+  if (!range) return;  // It was an overrun.
+  Shadow& shadow = shadows[range->traced->number_in_launch];
+  const size_t offset = uintptr_t(destination) - range->traced->contents.begin;
+  for (size_t done = 0; done < bytes; done += 1 << shadow.log_cell_bytes) {
+    Stamp& write = shadow.cells[(offset + done) >> shadow.log_cell_bytes].write;
+    if (write.time == Stamp::in_flight) write = stamp_here(write.site, false);
+  }
 }
 
 void forget_shared(unsigned buffer) {
@@ -155,14 +184,15 @@ void forget_shared(unsigned buffer) {
 
 void check_order(Touch touch, unsigned site_number) {
   const Site& site = sites[site_number];
-  const bool is_volatile = site.manner == Manner::as_volatile;
+  const bool is_volatile = site.mode == AccessMode::as_volatile;
   const bool can_signal =
       site.access == Access::atomic || (is_volatile && site.access == Access::write);
   const bool is_signal = can_signal && has_fenced();
   const Access access = is_signal ? Access::atomic : site.access;
-  const bool needs_value =
-      site.work == Work::shared && site.access != Access::write && site.manner != Manner::exchange;
-  const Stamp stamp = stamp_here(site_number, is_signal);
+  const bool needs_value = site.work == Work::shared && site.access != Access::write &&
+                           site.mode != AccessMode::exchange;
+  Stamp stamp = stamp_here(site_number, is_signal);
+  if (site.mode == AccessMode::async_copy && access == Access::write) stamp.time = Stamp::in_flight;
 
   Shadow& shadow = shadow_for(touch);
   if (access == Access::atomic && !shadow.atomics)

@@ -48,6 +48,14 @@ std::set<uint64_t> ignored_targets;
 size_t waiting_events;
 uintptr_t code_origin;  // Addresses are kept as 32-bit distances from here.
 
+struct SuspendedLogs {
+  std::vector<Log> logs;
+  unsigned lanes_of_last_step[warpSize];
+  std::set<uint64_t> ignored_targets;
+  size_t waiting_events;
+};
+std::vector<SuspendedLogs> suspended_logs;
+
 __attribute__((always_inline)) inline void append(uint64_t key, Touch touch = {}) {
   Event& event = logs[acting_thread].events.emplace_back();
   event.key = key;
@@ -114,6 +122,14 @@ void reset_logs() {
   ignored_targets.clear();
   waiting_events = 0;
   code_origin = kernel_address - (1u << 31);
+}
+
+void swap_logs() {
+  SuspendedLogs& slot = slot_of_block(suspended_logs);
+  std::swap(logs, slot.logs);
+  std::swap(lanes_of_last_step, slot.lanes_of_last_step);
+  std::swap(ignored_targets, slot.ignored_targets);
+  std::swap(waiting_events, slot.waiting_events);
 }
 
 void log_step(void* address, void* frame) {

@@ -1,5 +1,8 @@
 // Runs a grid: one block after another, and in a block one thread until it has to wait.
 // A thread borrows a fiber only while it is under way, so a kernel with no barrier needs just one.
+// In a cooperative launch, a block that waits for the others is suspended, and the next one runs.
+#include <time.h>
+
 #include <algorithm>
 #include <deque>
 #include <vector>
@@ -15,8 +18,9 @@ namespace gpulab::emulator {
 namespace {
 
 constexpr double most_threads_in_a_launch = 1 << 26;
+constexpr int polls_in_a_turn = 4096;  // Then another block of a cooperative launch runs.
 
-enum class Wait { nothing, block, warp, convergence };
+enum class Wait { nothing, block, warp, convergence, grid };
 
 struct Thread {
   uint3 index;
@@ -27,22 +31,32 @@ struct Thread {
   unsigned mask;  // The lanes that it meets, or is converged with.
   Exchange exchange;
   void* offer;
+  PendingCopies pending_copies;
 };
 
 struct Warp {
   unsigned alive, waiting;
 };
 
+struct Block {
+  std::vector<Thread> threads;
+  std::vector<Warp> warps;
+  std::deque<Thread*> ready;
+  int true_predicates, barrier_result, barrier_line;
+  const Thread* first_at_barrier;
+  trace::Witness barrier_witness;
+};
+
+enum class BlockState { not_started, polling, at_grid_barrier, past_grid_barrier, finished };
+
 const Launch* launch;
 Fiber scheduler;
 std::vector<Fiber*> all_fibers, free_fibers;
-std::vector<Thread> threads;
-std::vector<Warp> warps;
-std::deque<Thread*> ready;
+Block resident;  // The block that is running.
+std::vector<Block> suspended_blocks;
 Thread* current;
-int true_predicates, barrier_result, barrier_line;
-const Thread* first_at_barrier;
-trace::Witness barrier_witness;
+int polls_left;
+bool is_grid_overdue, is_grid_short_of_blocks;
 
 unsigned lane_bit(const Thread& thread) { return 1u << thread.id % warpSize; }
 
@@ -59,11 +73,11 @@ void suspend(Wait wait) {
 
 // Lets the lanes of a meeting go on, if every lane that `mask` names has arrived or returned.
 void complete_meeting(int warp_id, unsigned mask, Exchange exchange) {
-  Warp& warp = warps[warp_id];
+  Warp& warp = resident.warps[warp_id];
   const unsigned lanes = mask & warp.alive;
   if (lanes & ~warp.waiting) return;
 
-  Thread* const members = &threads[warp_id * warpSize];
+  Thread* const members = &resident.threads[warp_id * warpSize];
   bool same_meeting = true;
   for_each_lane(lanes, [&](int lane) {
     same_meeting &= members[lane].mask == mask && members[lane].exchange == exchange;
@@ -74,17 +88,17 @@ void complete_meeting(int warp_id, unsigned mask, Exchange exchange) {
   for (int lane = warpSize - 1; lane >= 0; --lane) {
     if (!(lanes >> lane & 1)) continue;
     members[lane].mask = lanes;
-    ready.push_front(&members[lane]);
+    resident.ready.push_front(&members[lane]);
   }
 }
 
 void retire(const Thread& thread) {
   if (trace::level == trace::Level::counters) trace::log_return();
   const int warp_id = thread.id / warpSize;
-  Warp& warp = warps[warp_id];
+  Warp& warp = resident.warps[warp_id];
   warp.alive &= ~lane_bit(thread);
   for_each_lane(warp.waiting, [&](int lane) {
-    const Thread& waiter = threads[warp_id * warpSize + lane];
+    const Thread& waiter = resident.threads[warp_id * warpSize + lane];
     if (warp.waiting >> lane & 1) complete_meeting(warp_id, waiter.mask, waiter.exchange);
   });
 }
@@ -93,9 +107,9 @@ void retire(const Thread& thread) {
 void finish_thread() {
   Fiber* const fiber = current->fiber;
   retire(*current);
-  if (!ready.empty() && !ready.front()->fiber) {
-    select(ready.front());
-    ready.pop_front();
+  if (!resident.ready.empty() && !resident.ready.front()->fiber) {
+    select(resident.ready.front());
+    resident.ready.pop_front();
     current->fiber = fiber;
   } else {
     free_fibers.push_back(fiber);
@@ -128,53 +142,69 @@ void resume(Thread* thread) {
 }
 
 Thread* first_waiting_for(Wait wait) {
-  auto found = std::find_if(threads.begin(), threads.end(),
+  auto found = std::find_if(resident.threads.begin(), resident.threads.end(),
                             [=](const Thread& thread) { return thread.wait == wait; });
-  return found == threads.end() ? nullptr : &*found;
+  return found == resident.threads.end() ? nullptr : &*found;
 }
 
 // Lanes that stand at the same __activemask() when nothing else can run count as converged.
 void release_converged(const Thread& first) {
   unsigned lanes = 0;
-  for (Thread& thread : threads) {
+  for (Thread& thread : resident.threads) {
     if (thread.wait == Wait::convergence && thread.line == first.line &&
         thread.id / warpSize == first.id / warpSize) {
       lanes |= lane_bit(thread);
-      ready.push_back(&thread);
+      resident.ready.push_back(&thread);
     }
   }
-  for (Thread* thread : ready) thread->mask = lanes;
+  for (Thread* thread : resident.ready) thread->mask = lanes;
 }
 
 // Threads that have returned count as arrived, as they do on a GPU.
 void release_barrier(const Thread& first) {
-  barrier_line = first.line;
-  first_at_barrier = &first;
+  resident.barrier_line = first.line;
+  resident.first_at_barrier = &first;
   if (trace::is_on()) trace::order_block();
-  for (Thread& thread : threads) {
+  for (Thread& thread : resident.threads) {
     if (thread.wait != Wait::block) continue;
     if (thread.line != first.line) resume(&thread);  // It reports the fault from its own line.
-    ready.push_back(&thread);
+    resident.ready.push_back(&thread);
   }
-  barrier_result = true_predicates;
-  true_predicates = 0;
+  resident.barrier_result = resident.true_predicates;
+  resident.true_predicates = 0;
 }
 
-void run_block() {
+void create_threads() {
+  resident.threads.assign(blockDim.x * blockDim.y * blockDim.z, Thread{});
+  resident.warps.resize((resident.threads.size() + warpSize - 1) / warpSize);
+  for (unsigned id = 0; id < resident.threads.size(); ++id) {
+    resident.threads[id].id = id;
+    resident.threads[id].index = position_in(blockDim, id);
+  }
+}
+
+void start_block() {
   if (trace::is_on()) trace::begin_block();
   begin_block_memory(*launch);
-  begin_stretch();
-  true_predicates = 0;
-  std::fill(warps.begin(), warps.end(), Warp{});
-  for (Thread& thread : threads) {
+  resident.true_predicates = 0;
+  std::fill(resident.warps.begin(), resident.warps.end(), Warp{});
+  for (Thread& thread : resident.threads) {
     thread.fiber = nullptr;
-    warps[thread.id / warpSize].alive |= lane_bit(thread);
-    ready.push_back(&thread);
+    thread.pending_copies.copies.clear();
+    resident.warps[thread.id / warpSize].alive |= lane_bit(thread);
+    resident.ready.push_back(&thread);
   }
+}
+
+// Runs the resident block until it ends or waits for other blocks.
+BlockState run_block() {
+  begin_stretch();
+  polls_left = polls_in_a_turn;
   while (true) {
-    if (!ready.empty()) {
-      Thread* const next = ready.front();
-      ready.pop_front();
+    if (polls_left <= 0) return BlockState::polling;
+    if (!resident.ready.empty()) {
+      Thread* const next = resident.ready.front();
+      resident.ready.pop_front();
       resume(next);
     } else if (Thread* asking = first_waiting_for(Wait::convergence)) {
       release_converged(*asking);
@@ -182,11 +212,95 @@ void run_block() {
       resume(stuck);  // Its meeting can never complete, and it reports that.
     } else if (Thread* waiting = first_waiting_for(Wait::block)) {
       release_barrier(*waiting);
+    } else if (launch->is_cooperative && first_waiting_for(Wait::grid)) {
+      return BlockState::at_grid_barrier;
     } else {
-      break;
+      if (trace::is_on()) trace::end_block();
+      return BlockState::finished;
     }
   }
-  if (trace::is_on()) trace::end_block();
+}
+
+void select_block(unsigned number) {
+  blockIdx = position_in(gridDim, number);
+  trace::block_number = number;
+}
+
+void run_blocks_in_order(unsigned block_count) {
+  create_threads();
+  for (unsigned number = 0; number < block_count; ++number) {
+    select_block(number);
+    start_block();
+    run_block();
+  }
+}
+
+// Suspends the resident block, or brings a suspended one back.
+void swap_block(unsigned number) {
+  std::swap(resident, suspended_blocks[number]);
+  if (trace::is_on()) trace::swap_block();
+}
+
+BlockState give_turn_to_block(unsigned number, BlockState state) {
+  select_block(number);
+  if (state == BlockState::not_started) {
+    create_threads();
+    start_block();
+  } else {
+    swap_block(number);
+    restore_block_memory(number);
+  }
+  if (state == BlockState::past_grid_barrier) {
+    for (Thread& thread : resident.threads) {
+      if (thread.wait == Wait::grid) resident.ready.push_back(&thread);
+    }
+  }
+  state = run_block();
+  if (state != BlockState::finished) {
+    save_block_memory(number);
+    swap_block(number);
+  }
+  return state;
+}
+
+double thread_cpu_seconds() {
+  timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+void run_blocks_together(unsigned block_count) {
+  // A fault leaves this function by a jump, which would leak a local vector.
+  static std::vector<BlockState> states;
+  states.assign(block_count, BlockState::not_started);
+  suspended_blocks.clear();
+  suspended_blocks.resize(block_count);
+  const auto count = [](BlockState state) {
+    return unsigned(std::count(states.begin(), states.end(), state));
+  };
+  const double start = thread_cpu_seconds();
+  while (count(BlockState::finished) < block_count) {
+    for (unsigned number = 0; number < block_count; ++number) {
+      BlockState& state = states[number];
+      if (state == BlockState::finished || state == BlockState::at_grid_barrier) continue;
+      state = give_turn_to_block(number, state);
+    }
+    is_grid_overdue = thread_cpu_seconds() - start > limits.cpu_seconds * block_count;
+    if (count(BlockState::polling)) continue;
+    is_grid_short_of_blocks = count(BlockState::finished) > 0;
+    std::replace(states.begin(), states.end(), BlockState::at_grid_barrier,
+                 BlockState::past_grid_barrier);
+    if (trace::is_on()) trace::order_grid();
+  }
+}
+
+// Each turn of a block starts its limits afresh, so the grid as a whole has one too.
+void stop_if_grid_is_overdue() {
+  if (!is_grid_overdue) return;
+  fault("endless-loop",
+        "is still running after %g seconds for each block of the grid: a loop never ends, or the "
+        "input is too large for the emulator",
+        limits.cpu_seconds);
 }
 
 double volume(dim3 size) { return double(size.x) * size.y * size.z; }
@@ -220,16 +334,12 @@ cudaError_t validate(const Launch& launch) {
   return cudaSuccess;
 }
 
-void require_kernel(const char* what) {
-  if (side != Side::device) fault("invalid-call", "host code cannot use %s", what);
-}
-
 // Each thread calls this as it leaves a barrier, and `first_at_barrier` does so first.
 void trace_barrier() {
   const trace::Witness here = trace::witness_here(trace::site_here(trace::Work::barrier));
-  if (current != first_at_barrier) {
-    if (here.site == barrier_witness.site) return;
-    if (Fault* finding = trace::note("divergent-barrier", here, barrier_witness)) {
+  if (current != resident.first_at_barrier) {
+    if (here.site == resident.barrier_witness.site) return;
+    if (Fault* finding = trace::note("divergent-barrier", here, resident.barrier_witness)) {
       finding->say(
           "reaches __syncthreads by another path than the threads that it waits for: all "
           "threads of a block must reach the same barrier");
@@ -237,21 +347,25 @@ void trace_barrier() {
     return;
   }
   trace::require_clock_left();
-  barrier_witness = here;
+  resident.barrier_witness = here;
   ++trace::sites[here.site].requests;
   size_t arrived = 0;
-  for (const Warp& warp : warps) arrived += __builtin_popcount(warp.alive);
-  if (arrived == threads.size() || trace::block_is_damaged) return;
+  for (const Warp& warp : resident.warps) arrived += __builtin_popcount(warp.alive);
+  if (arrived == resident.threads.size() || trace::block_is_damaged) return;
   if (Fault* finding = trace::note("divergent-barrier", here)) {
     finding->is_warning = true;
     finding->say(
         "waits at this __syncthreads, but %zu of the block's %zu threads have returned "
         "without reaching it",
-        threads.size() - arrived, threads.size());
+        resident.threads.size() - arrived, resident.threads.size());
   }
 }
 
 }  // namespace
+
+void require_kernel(const char* what) {
+  if (side != Side::device) fault("invalid-call", "host code cannot use %s", what);
+}
 
 void run_grid(const Launch& new_launch) {
   if (side == Side::device) fault("unsupported", "the emulator has no dynamic parallelism");
@@ -272,21 +386,15 @@ void run_grid(const Launch& new_launch) {
   launch_frame = __builtin_frame_address(0);
   gridDim = launch->grid;
   blockDim = launch->block;
-  threads.assign(volume(blockDim), Thread{});
-  warps.resize((threads.size() + warpSize - 1) / warpSize);
-  for (unsigned id = 0; id < threads.size(); ++id) {
-    threads[id].id = id;
-    threads[id].index = {id % blockDim.x, id / blockDim.x % blockDim.y,
-                         id / (blockDim.x * blockDim.y)};
-  }
+  is_grid_overdue = false;
 
   if (trace::is_on()) trace::begin_launch(*launch);
   begin_launch_memory(*launch);
   side = Side::device;
-  for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
-    for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
-      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block();
-    }
+  if (launch->is_cooperative) {
+    run_blocks_together(volume(gridDim));
+  } else {
+    run_blocks_in_order(volume(gridDim));
   }
   side = Side::host;
   begin_stretch();
@@ -298,30 +406,57 @@ void abandon_grid() {
   for (Fiber* fiber : all_fibers) destroy_fiber(fiber);
   all_fibers.clear();
   free_fibers.clear();
-  ready.clear();
+  resident.ready.clear();
   current_stack = {};
   inside_atomic = false;
 }
 
 void yield_thread() {
-  if (side != Side::device || inside_atomic || ready.empty()) return;
-  ready.push_back(current);
+  if (side != Side::device || inside_atomic) return;
+  note_polling();
+  if (resident.ready.empty()) return;
+  resident.ready.push_back(current);
   suspend(Wait::nothing);
 }
+
+void note_polling() {
+  if (side != Side::device || !launch->is_cooperative || --polls_left > 0) return;
+  stop_if_grid_is_overdue();
+  resident.ready.push_back(current);
+  suspend(Wait::nothing);
+}
+
+PendingCopies& pending_copies() { return current->pending_copies; }
 
 int block_barrier(int line, bool predicate) {
   require_kernel("__syncthreads");
   current->line = line;
-  true_predicates += predicate;
+  resident.true_predicates += predicate;
   suspend(Wait::block);
-  if (line != barrier_line) {
+  if (line != resident.barrier_line) {
     fault("divergent-barrier",
           "waits at this __syncthreads while other threads wait at the one on line %d: all "
           "threads of a block must reach the same barrier",
-          barrier_line);
+          resident.barrier_line);
   }
   if (trace::is_on()) trace_barrier();
-  return barrier_result;
+  return resident.barrier_result;
+}
+
+void grid_barrier(int line) {
+  require_kernel("grid.sync()");
+  if (!launch->is_cooperative) {
+    fault("invalid-launch",
+          "calls grid.sync(), but the blocks of an ordinary launch cannot wait for one another: "
+          "launch this kernel with cudaLaunchCooperativeKernel");
+  }
+  block_barrier(line, false);
+  suspend(Wait::grid);
+  stop_if_grid_is_overdue();
+  if (is_grid_short_of_blocks && !trace::has_faulted) {
+    fault("divergent-barrier",
+          "waits at this grid.sync(), but another block has returned without reaching it");
+  }
 }
 
 void meet_warp(unsigned mask, Exchange exchange, void* offer) {
@@ -333,10 +468,10 @@ void meet_warp(unsigned mask, Exchange exchange, void* offer) {
   current->mask = mask;
   current->exchange = exchange;
   current->offer = offer;
-  warps[warp_id].waiting |= lane;
+  resident.warps[warp_id].waiting |= lane;
   complete_meeting(warp_id, mask, exchange);
   suspend(Wait::warp);
-  if (warps[warp_id].waiting & lane) {
+  if (resident.warps[warp_id].waiting & lane) {
     fault("missing-lanes",
           "waits for the lanes of mask 0x%08x, and some of them never make this call", mask);
   }
@@ -345,15 +480,17 @@ void meet_warp(unsigned mask, Exchange exchange, void* offer) {
   const unsigned lanes = current->mask;
   if (lanes & (lane - 1)) return;
   void* offers[warpSize] = {};
-  for_each_lane(lanes, [&](int each) { offers[each] = threads[warp_id * warpSize + each].offer; });
+  for_each_lane(lanes, [&](int member) {
+    offers[member] = resident.threads[warp_id * warpSize + member].offer;
+  });
   exchange(offers, lanes);
 }
 
-unsigned living_lanes() { return warps[current->id / warpSize].alive; }
+unsigned living_lanes() { return resident.warps[current->id / warpSize].alive; }
 
 unsigned returned_lanes() {
   const size_t in_warp =
-      std::min<size_t>(warpSize, threads.size() - current->id / warpSize * warpSize);
+      std::min<size_t>(warpSize, resident.threads.size() - current->id / warpSize * warpSize);
   return whole_warp >> (warpSize - in_warp) & ~living_lanes();
 }
 

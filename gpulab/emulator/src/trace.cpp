@@ -38,33 +38,34 @@ unsigned launch_serial;  // Never reset, so that no buffer looks registered from
 int lost_threads;
 bool block_has_lost_threads;
 
-inline uint64_t hash_of(Work work, Access access, Manner manner, void* const* frames, int count) {
-  uint64_t hash = int(work) << 8 | int(access) << 4 | int(manner);
+inline uint64_t hash_of(Work work, Access access, AccessMode mode, void* const* frames, int count) {
+  uint64_t hash = int(work) << 8 | int(access) << 4 | int(mode);
   for (int i = 0; i < count; ++i) hash = (hash ^ uintptr_t(frames[i])) * 0x9e3779b97f4a7c15;
   return hash;
 }
 
 // One access of a kernel can take several ways through this runtime, so those frames do not count.
-unsigned find_site(Work work, Access access, Manner manner, void* const* frames, int count) {
+unsigned find_site(Work work, Access access, AccessMode mode, void* const* frames, int count) {
   void* const runtime = library_of(&site_numbers);
   for (; count > 0 && library_of(*frames) == runtime; --count) ++frames;
-  unsigned& number = site_numbers[hash_of(work, access, manner, frames, count)];
+  unsigned& number = site_numbers[hash_of(work, access, mode, frames, count)];
   if (number) return number;
   if (sites.size() == most_sites) {
     fault("limit", "a trace tells at most %zu call paths apart: use less recursion", most_sites);
   }
-  Site& site = sites.emplace_back(Site{work, access, manner, count});
+  Site& site = sites.emplace_back(Site{work, access, mode, count});
   std::copy_n(frames, count, site.frames);
   return number = sites.size() - 1;
 }
 
 // This runs for every access, so the sites that were last used are kept at hand.
-inline unsigned number_of(Work work, Access access, Manner manner, void* const* frames, int count) {
-  const uint64_t hash = hash_of(work, access, manner, frames, count);
+inline unsigned number_of(Work work, Access access, AccessMode mode, void* const* frames,
+                          int count) {
+  const uint64_t hash = hash_of(work, access, mode, frames, count);
   RecentSite& recent = recent_sites[hash >> 56];
   if (recent.hash != hash) {
     unsigned& number = site_numbers[hash];
-    if (!number) number = find_site(work, access, manner, frames, count);
+    if (!number) number = find_site(work, access, mode, frames, count);
     recent = {hash, number};
   }
   return recent.number;
@@ -72,7 +73,7 @@ inline unsigned number_of(Work work, Access access, Manner manner, void* const* 
 
 // Follows the frame pointers, so that an access in a helper can be charged to the line that
 // called it. A frame holds its caller's frame, and then the address to return to.
-inline unsigned site_above(void* innermost, Work work, Access access, Manner manner) {
+inline unsigned site_above(void* innermost, Work work, Access access, AccessMode mode) {
   void* frames[std::extent_v<decltype(Site::frames)>];
   size_t count = 0;
   void* const outermost = current_fiber->outermost_frame;
@@ -82,17 +83,17 @@ inline unsigned site_above(void* innermost, Work work, Access access, Manner man
     frames[count++] = frame[1];
     frame = caller;
   }
-  return number_of(work, access, manner, frames, count);
-}
-
-uint3 position(unsigned number, dim3 size) {
-  return {number % size.x, number / size.x % size.y, number / size.x / size.y};
+  return number_of(work, access, mode, frames, count);
 }
 
 Actor actor_of(Witness witness) {
   const Site& site = sites[witness.site];
-  Actor actor{true, position(witness.thread / block_size, gridDim),
-              position(witness.thread % block_size, blockDim), site.access, site.frame_count};
+  Actor actor{true,
+              position_in(gridDim, witness.thread / block_size),
+              position_in(blockDim, witness.thread % block_size),
+              site.access,
+              site.mode,
+              site.frame_count};
   std::copy_n(site.frames, site.frame_count, actor.frames);
   return actor;
 }
@@ -114,7 +115,6 @@ void begin_launch(const Launch& launch) {
   findings_before_launch = findings.size();
   launches.push_back({launch.grid, launch.block, unsigned(traced_buffers.size())});
   block_size = launch.block.x * launch.block.y * launch.block.z;
-  block_number = 0;
   kernel_address = uintptr_t(launch.run_thread);
   touches_before_launch = kept_touches.size();
   reset_shadows();
@@ -131,11 +131,18 @@ void end_block() {
   if (level == Level::counters) {
     for (unsigned warp = 0; warp * warpSize < block_size; ++warp) replay_warp(warp);
   }
-  ++block_number;
 }
 
-unsigned site_here(Work work, Access access, Manner manner) {
-  return site_above(__builtin_frame_address(0), work, access, manner);
+void swap_block() {
+  report_unwritten_reads();
+  block_is_damaged = has_faulted;
+  swap_clocks();
+  swap_shared_shadows();
+  if (level == Level::counters) swap_logs();
+}
+
+unsigned site_here(Work work, Access access, AccessMode mode) {
+  return site_above(__builtin_frame_address(0), work, access, mode);
 }
 
 // A branch stands just before the callback that opens the first of its targets. Clang gives some
@@ -143,7 +150,7 @@ unsigned site_here(Work work, Access access, Manner manner) {
 unsigned branch_site(char* target) {
   constexpr int call_bytes = 5;  // On x86-64, and one more than on Arm, which does as well.
   void* const frames[] = {target - call_bytes, target};
-  return number_of(Work::branch, Access::read, Manner::plain, frames, std::size(frames));
+  return number_of(Work::branch, Access::read, AccessMode::plain, frames, std::size(frames));
 }
 
 void enter(Buffer& buffer) {
@@ -162,16 +169,17 @@ void enter(Buffer& buffer) {
   }
 }
 
-void record(const Buffer& buffer, const void* address, size_t bytes, Access access, Manner manner) {
+void record(const Buffer& buffer, const void* address, size_t bytes, Access access,
+            AccessMode mode) {
   const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
   if (streams::is_watching && work == Work::global) {
     streams::record_kernel_access(buffer, address, bytes, access);
   }
   // Reads alone cannot race. Watching begins if a kernel does write through a const pointer.
   if (access != Access::read) buffer.is_read_only = false;
-  const bool can_race = !buffer.is_read_only || manner == Manner::as_volatile;
+  const bool can_race = !buffer.is_read_only || mode == AccessMode::as_volatile;
   if (!can_race && level != Level::counters) return;
-  const unsigned site = site_above(__builtin_frame_address(0), work, access, manner);
+  const unsigned site = site_above(__builtin_frame_address(0), work, access, mode);
   constexpr size_t longest_touch = 1 << 15;  // Only memcpy and memset go beyond it.
   const size_t start = uintptr_t(address) - buffer.contents.begin;
   for (size_t done = 0; done < bytes; done += longest_touch) {
@@ -184,12 +192,12 @@ void record(const Buffer& buffer, const void* address, size_t bytes, Access acce
 
 // A lane that overruns still takes part in its warp's request, so it is counted and drawn.
 void record_overrun(const Buffer& buffer, const void* address, size_t bytes, Access access,
-                    Manner manner) {
+                    AccessMode mode) {
   if (level != Level::counters || bytes > UINT16_MAX) return;
   const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
   const Touch touch{uint32_t(uintptr_t(address) - buffer.contents.begin),
                     uint16_t(buffer.number_in_launch), uint16_t(bytes)};
-  log_access(touch, site_above(__builtin_frame_address(0), work, access, manner));
+  log_access(touch, site_above(__builtin_frame_address(0), work, access, mode));
 }
 
 void keep_request(Request request, const Touch touches[warpSize]) {

@@ -18,7 +18,7 @@ enum class Work : int { global, shared, barrier, product, branch };
 struct Site {
   Work work;
   Access access;
-  Manner manner;
+  AccessMode mode;
   int frame_count;
   void* frames[20];
   long requests, cost, least_cost, useful_bytes;
@@ -61,11 +61,20 @@ inline const TracedBuffer& traced_buffer(unsigned in_launch) {
   return traced_buffers[launches.back().first_buffer + in_launch];
 }
 
+// Where a part of the tracer keeps its state while this block of a cooperative launch is suspended.
+template <typename State>
+State& slot_of_block(std::vector<State>& slots) {
+  if (slots.size() <= block_number) slots.resize(block_number + 1);
+  return slots[block_number];
+}
+
 // trace.cpp
 void begin_launch(const Launch& launch);
 void begin_block();
 void end_block();
-unsigned site_here(Work work, Access access = Access::read, Manner manner = Manner::plain);
+// Exchanges what is known of the resident block with what was put aside for `block_number`.
+void swap_block();
+unsigned site_here(Work work, Access access = Access::read, AccessMode mode = AccessMode::plain);
 unsigned branch_site(char* target);
 void keep_request(Request request, const Touch touches[warpSize]);
 void count_product();
@@ -86,6 +95,7 @@ inline bool has_faulted;  // A plain call would have been stopped by now.
 
 // ordering.cpp
 void reset_clocks();
+void swap_clocks();
 void require_clock_left();
 void order_block();
 void order_lanes(unsigned lanes, unsigned alive);
@@ -93,12 +103,16 @@ void order_fence(bool whole_device);
 
 // races.cpp
 void reset_shadows();
+void swap_shared_shadows();
+void order_grid();
+void finish_copy(const void* destination, size_t bytes);
 void forget_shared(unsigned buffer);
 void check_order(Touch touch, unsigned site);
 void report_unwritten_reads();
 
 // replay.cpp
 void reset_logs();
+void swap_logs();
 void log_step(void* address, void* frame);
 void log_access(Touch touch, unsigned site);
 void log_return();

@@ -45,7 +45,7 @@ void check_matrix(void* const offers[], unsigned lanes, Access access) {
     const char* start = static_cast<const char*>(matrix.address) + line * pitch;
     check_copy(start, length * size, access);
     trace::acting_thread = first_lane + line;
-    check_access(start, length * size, access, Manner::matrix);
+    check_access(start, length * size, access, AccessMode::matrix);
     trace::acting_thread = first_lane;
   }
   if (trace::is_on()) trace::order_lanes(whole_warp, whole_warp);

@@ -81,6 +81,14 @@ def _read(fault: Fault, symbols: Symbols, compiled_text: str) -> Finding:
             f"{_VERBS[first.access]} {cell} on line {first.line}, and {other.name} "
             f"{_VERBS[other.access]} it on line {other.line}, in no fixed order"
         )
+    elif kind == "missing-wait" and not text:
+        copy, first = witnesses
+        others, witnesses = [copy], [first, copy]
+        text = (
+            f"{_VERBS[first.access]} {cell} while the asynchronous copy on line {copy.line} may "
+            "still be writing it. A copy is done only when its thread has committed it and waited "
+            "for its group, and other threads need a __syncthreads() after that wait"
+        )
     elif kind == "uninitialized":
         text = f"reads {cell}, which no thread of its block has written"
     return Finding(

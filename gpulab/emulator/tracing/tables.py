@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 Level = enum.IntEnum("Level", "OFF FINDINGS COUNTERS", start=0)
 Access = enum.IntEnum("Access", "READ WRITE ATOMIC", start=0)
-Manner = enum.IntEnum("Manner", "PLAIN VOLATILE EXCHANGE COMPARE_AND_SWAP MATRIX", start=0)
+AccessMode = enum.IntEnum(
+    "AccessMode", "PLAIN AS_VOLATILE EXCHANGE COMPARE_AND_SWAP MATRIX ASYNC_COPY", start=0
+)
 Work = enum.IntEnum("Work", "GLOBAL SHARED BARRIER PRODUCT BRANCH", start=0)
 Space = enum.IntEnum("Space", "GLOBAL MANAGED SHARED VARIABLE", start=0)
 
@@ -28,6 +30,7 @@ class Actor(ctypes.Structure):
         ("block", c_uint * 3),
         ("thread", c_uint * 3),
         ("access", c_int),
+        ("mode", c_int),
         ("frame_count", c_int),
         ("frames", c_void_p * 32),
     )
@@ -58,7 +61,7 @@ class Limits(ctypes.Structure):
 
 class Site(ctypes.Structure):
     _fields_ = (
-        *((name, c_int) for name in ("work", "access", "manner", "frame_count")),
+        *((name, c_int) for name in ("work", "access", "mode", "frame_count")),
         ("frames", c_void_p * 20),
         *((name, c_long) for name in ("requests", "cost", "least_cost", "useful_bytes")),
     )

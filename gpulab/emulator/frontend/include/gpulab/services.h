@@ -29,6 +29,7 @@ struct Launch {
   void (*run_thread)(void* parameters);
   void* parameters;
   size_t parameter_bytes;
+  bool is_cooperative = false;  // Its blocks may wait for one another.
 };
 void run_grid(const Launch& launch);
 
@@ -46,7 +47,13 @@ void name_variable(const char* name, const void* address, size_t bytes, size_t e
 // Waits for the block and returns how many of its threads passed a true predicate.
 int block_barrier(int line, bool predicate);
 void warp_barrier(unsigned mask);
+void grid_barrier(int line);  // Waits for every block of a cooperative launch.
 void fence(bool whole_device);
+
+// cp.async. It moves 4, 8 or 16 bytes: `source_bytes` from global memory, and then zeros.
+void copy_async(void* shared, const void* global, size_t bytes, size_t source_bytes);
+void commit_copies();  // Makes a group of this thread's copies since the last call, if any or none.
+void wait_for_copies(int groups_left_pending);  // For all of its groups but the latest few.
 
 enum class Shuffle { index, up, down, butterfly };
 uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int width);
