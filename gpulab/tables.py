@@ -33,23 +33,26 @@ class Table:
         return "\n".join([self.title, body, *self.notes])
 
     def html(self) -> str:
-        def row(cells: Sequence[str], tag: str, bold: bool) -> str:
-            return "".join(
-                f'<{tag} style="text-align:{self._side(column)}">'
-                f"{'<b>' * bold}{html.escape(cell)}{'</b>' * bold}</{tag}>"
-                for column, cell in enumerate(cells)
-            )
-
+        header = self._html_row(self.header, "th", bold=False)
         body = "".join(
-            f"<tr>{row(cells, 'td', index in self.bold_rows)}</tr>"
+            self._html_row(cells, "td", bold=index in self.bold_rows)
             for index, cells in enumerate(self.rows)
         )
         notes = "<br>".join(map(html.escape, self.notes))
         return without_formulas(
             f"<p><b>{html.escape(self.title)}</b></p>"
-            f'<table style="margin-left:0"><thead><tr>{row(self.header, "th", False)}</tr></thead>'
-            f"<tbody>{body}</tbody></table><p><small>{notes}</small></p>"
+            f'<table style="margin-left:0"><thead>{header}</thead><tbody>{body}</tbody></table>'
+            f"<p><small>{notes}</small></p>"
         )
+
+    def _html_row(self, cells: Sequence[str], tag: str, *, bold: bool) -> str:
+        elements = []
+        for column, cell in enumerate(cells):
+            content = html.escape(cell)
+            if bold:
+                content = f"<b>{content}</b>"
+            elements.append(f'<{tag} style="text-align:{self._side(column)}">{content}</{tag}>')
+        return f"<tr>{''.join(elements)}</tr>"
 
     def _side(self, column: int) -> str:
         return "left" if column in self.text_columns else "right"
@@ -77,7 +80,10 @@ def figure(value: float | None, unit: str = "") -> str:
     """Three significant digits or all the whole ones, and never an exponent."""
     if value is None:
         return ""
-    decimals = max(0, 2 - math.floor(math.log10(float(f"{value:.3g}")))) if value > 0 else 0
+    decimals = 0
+    if value > 0:
+        rounded = float(f"{value:.3g}")  # 9.996 becomes 10.0, which has one decimal fewer.
+        decimals = max(0, 2 - math.floor(math.log10(rounded)))
     return f"{value:,.{decimals}f}{unit}"
 
 
@@ -86,5 +92,8 @@ def percent(share: float | None) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    """A count with its noun: "1 launch", "2 launches" or "3 steps"."""
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("ch") else "s"
     return f"{count:,.0f} {noun}{ending}"

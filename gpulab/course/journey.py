@@ -44,6 +44,8 @@ class Network:
 
 @dataclass(frozen=True)
 class Route:
+    """A network, and the way in which a batch reaches it."""
+
     network: Network
     batch: int
     memory: str
@@ -69,7 +71,7 @@ class Route:
 
 @dataclass(frozen=True)
 class Journey:
-    """Each span is a stage, with its start and end in microseconds."""
+    """The timing of a route. Each span is a stage, with its start and end in microseconds."""
 
     identity: dict[str, Any]
     spans: Sequence[tuple[str, float, float]]
@@ -87,7 +89,7 @@ class Journey:
         return sum(end - start for name, start, end in self.spans if name == stage)
 
 
-def bytes_to_travel(limit: Limit) -> int:
+def bytes_needed(limit: Limit) -> int:
     return limit.most * _BYTES_FOR_AN_IMAGE + RESERVE_BYTES
 
 
@@ -111,8 +113,8 @@ def classify(network: Any, images: Tensor, scores: Tensor, chunks: int, stage: A
     torch.cuda.synchronize()  # Or the caller could read the scores too early.
 
 
-def travel(route: Route) -> Journey:
-    """Of several journeys, the one with the median time."""
+def time_journey(route: Route) -> Journey:
+    """Times a route several times on the GPU, and returns the journey with the median time."""
     weights, images = trained_weights("cuda"), _host_images(route.memory)[: route.batch]
     resident = images.chunk(route.chunks)[0].cuda()
     scores = torch.empty(route.batch, len(CLASSES), pin_memory=route.memory == "pinned")
@@ -141,7 +143,7 @@ def travel(route: Route) -> Journey:
 
 
 class _Stopwatch:
-    """Events mark when the current stream reaches each end of a stage."""
+    """Times stages, with an event where the current stream reaches each end of one."""
 
     def __init__(self) -> None:
         self._marks: list[tuple[str, torch.cuda.Event, torch.cuda.Event]] = []
@@ -157,8 +159,10 @@ class _Stopwatch:
         self._marks.append((name, start, end))
 
     def spans(self) -> list[tuple[str, float, float]]:
+        _, first_event, _ = self._marks[0]
+
         def since_start(event: torch.cuda.Event) -> float:
-            return round(1e3 * float(self._marks[0][1].elapsed_time(event)), 1)
+            return round(1e3 * float(first_event.elapsed_time(event)), 1)
 
         return [(name, since_start(start), since_start(end)) for name, start, end in self._marks]
 

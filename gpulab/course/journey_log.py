@@ -6,7 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpulab.course.journey import SAMPLES, STAGES, Journey, Network, Route, bytes_to_travel, travel
+from gpulab.course.journey import (
+    SAMPLES,
+    STAGES,
+    Journey,
+    Network,
+    Route,
+    bytes_needed,
+    time_journey,
+)
 from gpulab.measure import memory, recordings
 from gpulab.measure.machine import Machine, origin_of, this_machine
 from gpulab.measure.progress import with_progress
@@ -43,10 +51,12 @@ class _SavedLog:
 class JourneyTable(Tabular):
     _routes: Sequence[Route]
     _log: Log
-    _cut: str  # Says so if a batch is smaller than was asked for.
+    _batch_remark: str  # Says so if a batch is smaller than was asked for.
 
     def _table(self) -> Table:
-        notes = [f"{self._log.origin}{self._cut}. GPU clock; the median of {SAMPLES} journeys."]
+        notes = [
+            f"{self._log.origin}{self._batch_remark}. GPU clock; the median of {SAMPLES} journeys."
+        ]
         rows = []
         for route in self._routes:
             journey = self._log.find(route)
@@ -66,8 +76,8 @@ class JourneyTable(Tabular):
 def _cells(journey: Journey | None) -> list[str]:
     if journey is None:
         return [""] * (len(STAGES) + 3)
-    each_image = journey.total / journey.identity["batch"]
-    times = [*map(journey.time_in, STAGES), journey.total, each_image]
+    per_image = journey.total / journey.identity["batch"]
+    times = [*map(journey.time_in, STAGES), journey.total, per_image]
     return [*map(figure, times), f"{journey.accuracy:.2%}"]
 
 
@@ -78,7 +88,7 @@ def runs_on_gpu(networks: Iterable[Network]) -> bool:
 
 
 def table_of(routes: Sequence[Route], gpu_name: str | None) -> JourneyTable:
-    """Live on a GPU, with one limit on the batch for all rows, and else recorded."""
+    """Times the routes on a GPU, with one limit on the batch for all, or else reads recordings."""
     if gpu_name is not None or not runs_on_gpu(route.network for route in routes):
         return JourneyTable(routes, recorded_log(routes, gpu_name), "")
 
@@ -88,7 +98,7 @@ def table_of(routes: Sequence[Route], gpu_name: str | None) -> JourneyTable:
 
     wanted = max(route.batch for route in routes)
     whole = memory.Limit("batch", wanted, wanted)
-    return memory.with_a_limit_that_fits(whole, bytes_to_travel, measure_within)
+    return memory.with_a_limit_that_fits(whole, bytes_needed, measure_within)
 
 
 def recorded_log(routes: Sequence[Route], gpu_name: str | None = None) -> Log:
@@ -99,7 +109,7 @@ def recorded_log(routes: Sequence[Route], gpu_name: str | None = None) -> Log:
 
 
 def measure(routes: Sequence[Route]) -> Log:
-    journeys = tuple(map(travel, with_progress(routes, "journeys")))
+    journeys = tuple(map(time_journey, with_progress(routes, "journeys")))
     return Log(this_machine(), journeys, recorded=False)
 
 

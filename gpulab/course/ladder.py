@@ -23,34 +23,41 @@ class Ladder(Tabular):
 
     def _table(self) -> Table:
         rows: list[list[str]] = []
-        new = set()
+        this_lessons_rows = set()
         for board, problem in zip(self.boards, self._workloads, strict=True):
             peers = (board.eager.microseconds, board.compiled.microseconds, board.floor)
             workload = [self._label(board, problem), *map(figure, peers)]
             for row in board.rows[: -len(PEERS)]:
                 if RUNGS[row.name].lesson == self.lesson:
-                    new.add(len(rows))
+                    this_lessons_rows.add(len(rows))
                 rows.append([*workload, *_cells(row)])
                 workload = [""] * len(workload)  # Only its first row names a workload.
         return Table(
             title="The ladder so far (times in µs)",
             header=(
-                *("workload", "eager", "compiled", "floor", "rung", "time"),
-                *("over eager", "over compiled", "of floor"),
+                "workload",
+                "eager",
+                "compiled",
+                "floor",
+                "rung",
+                "time",
+                "over eager",
+                "over compiled",
+                "of floor",
             ),
             rows=rows,
             text_columns=frozenset({0, 4}),
             notes=self._notes(),
-            bold_rows=frozenset(new),
+            bold_rows=frozenset(this_lessons_rows),
         )
 
     def _label(self, board: Leaderboard, problem: Problem) -> str:
-        words = [workloads._SHORT_NAMES[problem]]
+        parts = [workloads.SHORT_NAMES[problem]]
         if board.problem != problem:
-            words.append(f"batch {board.problem.sizes['batch']:,} of {problem.sizes['batch']:,}")
+            parts.append(f"batch {board.problem.sizes['batch']:,} of {problem.sizes['batch']:,}")
         if board.recorded and not all(other.recorded for other in self.boards):
-            words.append("recorded")
-        return ", ".join(words)
+            parts.append("recorded")
+        return ", ".join(parts)
 
     def _notes(self) -> list[str]:
         origins = (origin_of(board.machine, recorded=board.recorded) for board in self.boards)

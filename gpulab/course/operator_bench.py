@@ -59,8 +59,17 @@ class Report(Tabular):
         return Table(
             title=f"Microseconds on {machine.gpu}, torch {machine.torch}, cuDNN {machine.cudnn}",
             header=(
-                *("workload", "ours", "eager", "compiled", "floor", "of floor", "over eager"),
-                *("over compiled", "correct", "target", "met"),
+                "workload",
+                "ours",
+                "eager",
+                "compiled",
+                "floor",
+                "of floor",
+                "over eager",
+                "over compiled",
+                "correct",
+                "target",
+                "met",
             ),
             rows=[_cells(row) for row in self.rows],
             text_columns=frozenset({0}),
@@ -76,9 +85,9 @@ def _cells(row: Row) -> list[str]:
         percent(row.floor / row.ours),
         figure(row.eager / row.ours, "×"),
         figure(over_compiled, "×"),
-        _yes(row.correct),
+        _yes_or_no(row.correct),
         row.target,
-        _yes(row.meets_target),
+        _yes_or_no(row.meets_target),
     ]
 
 
@@ -149,10 +158,11 @@ def _host_overheads() -> dict[str, float]:
         "conv2d": lambda: ops.conv2d(x, weight, bias, padding=1),
         "conv2d_relu_pool": lambda: ops.conv2d_relu_pool(x, weight, bias, pool=2),
     }
-    for call in list(calls.values()) * 100:
-        call()
+    for _ in range(100):  # To warm up.
+        for call in calls.values():
+            call()
     return {name: timing.time_calls([call], "host").median for name, call in calls.items()}
 
 
-def _yes(holds: bool) -> str:
+def _yes_or_no(holds: bool) -> str:
     return "yes" if holds else "NO"

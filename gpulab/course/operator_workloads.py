@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from gpulab import ops
-from gpulab.course import workloads as course
+from gpulab.course import workloads
 from gpulab.course.tuned import tuned
 from gpulab.problems.convolution import Conv
 from gpulab.problems.images import ImageProblem, Shape
@@ -20,7 +20,7 @@ from gpulab.problems.tensors import InputSpec, Tensors
 
 _HALF: dict[str, Any] = {"dtype": torch.float16}
 _LAST: dict[str, Any] = {"channels_last": True}
-_LAYER_1, _LAYER_2 = course.LAYER_1.but(values="random"), course.LAYER_2.but(values="random")
+_LAYER_1, _LAYER_2 = workloads.LAYER_1.but(values="random"), workloads.LAYER_2.but(values="random")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Workload:
 
 
 def solve_with_ops(problem: Problem, inputs: Tensors) -> torch.Tensor:
+    """Solves a convolution, a pooling or the Trunk with gpulab.ops."""
     x = inputs["x"]
     if isinstance(problem, Conv):
         convolved: torch.Tensor = tuned.run(problem, inputs)
@@ -75,8 +76,9 @@ def solve_with_ops(problem: Problem, inputs: Tensors) -> torch.Tensor:
     if isinstance(problem, AvgPool):
         return ops.avg_pool2d(x, problem.window, problem.stride, problem.padding)
     if isinstance(problem, MaxPool):
-        geometry = (problem.stride, problem.padding, problem.dilation)
-        pooled: torch.Tensor = ops.max_pool2d(x, problem.window, *geometry)
+        pooled: torch.Tensor = ops.max_pool2d(
+            x, problem.window, problem.stride, problem.padding, problem.dilation
+        )
         return pooled
     hidden = ops.conv2d_relu_pool(x, inputs["first"], pool=2, precision="half")
     return ops.conv2d_relu_pool(hidden, inputs["second"], pool=4, ceil_mode=True, precision="half")
@@ -98,14 +100,14 @@ def _conv(shape: Shape, maps: int, window: int, stride: int = 1, **rest: Any) ->
 
 
 HEADLINE = (
-    _pooling("KernelBench 42, v0", course.KERNELBENCH_SMALL, 0.92),
-    _pooling("KernelBench 42, v0.1", course.KERNELBENCH_LARGE, 0.90),
-    _pooling("KernelBench 42, v0.1, average", AvgPool(**vars(course.KERNELBENCH_LARGE)), 0.90),
+    _pooling("KernelBench 42, v0", workloads.KERNELBENCH_SMALL, 0.92),
+    _pooling("KernelBench 42, v0.1", workloads.KERNELBENCH_LARGE, 0.90),
+    _pooling("KernelBench 42, v0.1, average", AvgPool(**vars(workloads.KERNELBENCH_LARGE)), 0.90),
     _pooling("ResNet stem pool", _same_size(MaxPool, (256, 64, 112, 112), 3, stride=2), 0.97),
-    _pooling("Half RGB", course.HALF_RGB, 0.97),
-    _pooling("Channels last", course.NHWC_MAX, 0.97),
-    _pooling("Channels last, float32", course.NHWC_MAX.but(dtype=torch.float32), 0.97),
-    _pooling("Channels last, average", course.NHWC_AVERAGE, 0.97),
+    _pooling("Half RGB", workloads.HALF_RGB, 0.97),
+    _pooling("Channels last", workloads.NHWC_MAX, 0.97),
+    _pooling("Channels last, float32", workloads.NHWC_MAX.but(dtype=torch.float32), 0.97),
+    _pooling("Channels last, average", workloads.NHWC_AVERAGE, 0.97),
     _pooling("YOLO pyramid, 5", _same_size(MaxPool, (256, 256, 20, 20), 5, **_HALF), over_peers=4),
     _pooling(
         "YOLO pyramid, 13", _same_size(MaxPool, (256, 256, 20, 20), 13, **_HALF), over_peers=20
@@ -121,7 +123,7 @@ HEADLINE = (
         "LeNet-5 C3", _conv((16384, 6, 14, 14), 16, 5, padding=0, precision="half"), over_peers=4
     ),
     Workload("ResNet stem", _conv((256, 3, 224, 224), 64, 7, 2, **_HALF, **_LAST), over_peers=2),
-    Workload("ResNet block", course.RESNET_BLOCK, over_peers=0.6),
+    Workload("ResNet block", workloads.RESNET_BLOCK, over_peers=0.6),
     Workload("Network trunk", Trunk((10_000, 1, 86, 86)), over_peers=15),
 )
 

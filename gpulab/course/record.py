@@ -46,7 +46,7 @@ def plan(modules: dict[str, Module]) -> Plan:
 
 
 def list_stale(root: Path) -> list[str]:
-    """For this machine's GPU, or with none for the GPU whose recordings the lessons show."""
+    """Names what must be measured again for this machine's GPU, or with none for the usual one."""
     if gpu.why_unusable():
         return stale_in(recordings.usual_folder(root))
     return stale_in(recordings.folder_for(torch.cuda.get_device_name(), root))
@@ -63,7 +63,7 @@ def stale_in(folder: Path) -> list[str]:
 
 
 def record(root: Path, *, everything: bool = False) -> tuple[Path, int]:
-    """Returns the GPU's folder, and how many problems it measured.
+    """Measures what is stale. Returns the GPU's folder, and how many problems it measured.
 
     It saves each problem as soon as that is measured, so a stopped run goes on where it was.
     """
@@ -82,9 +82,12 @@ def record(root: Path, *, everything: bool = False) -> tuple[Path, int]:
 
 
 def _record_resources(modules: dict[str, Module], folder: Path) -> None:
-    programs, architecture = [program_of(module) for module in modules.values()], gpu.architecture()
+    programs = [program_of(module) for module in modules.values()]
+    architecture = gpu.architecture()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        usages = pool.map(lambda one: resources.compile_for_report(one, architecture), programs)
+        usages = pool.map(
+            lambda program: resources.compile_for_report(program, architecture), programs
+        )
         resources.save(dict(zip(programs, usages, strict=True)), this_machine(), folder)
 
 
@@ -93,7 +96,7 @@ def _every_route() -> list[journey.Route]:
 
 
 def _stale_problems(wanted: Plan, folder: Path) -> Plan:
-    """A problem is measured again as a whole, so that its kernels and peers share one run."""
+    """The problems that lack any trial, each with all of its trials, so that they share one run."""
 
     def is_current(problem: Problem) -> bool:
         run = _unless_damaged(lambda: recordings.load_run(problem, folder))

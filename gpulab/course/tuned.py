@@ -19,13 +19,20 @@ from gpulab.runtime.gpu import OLDEST_WITH_MMA
 
 def _convolve(problem: Problem, inputs: Tensors) -> Tensor:
     assert isinstance(problem, Conv)
-    geometry = (problem.stride, problem.padding, problem.dilation, problem.groups)
-    return ops.conv2d(inputs["x"], inputs["weight"], None, *geometry, precision=problem.precision)
+    return ops.conv2d(
+        inputs["x"],
+        inputs["weight"],
+        stride=problem.stride,
+        padding=problem.padding,
+        dilation=problem.dilation,
+        groups=problem.groups,
+        precision=problem.precision,
+    )
 
 
 @functools.cache
 def fingerprint(problem: Problem, pool: int | None = None) -> str:
-    """Of the kernel for this problem, or for it fused with a ReLU and a pooling."""
+    """Names the kernel for this problem, or with `pool` for it fused with a ReLU and a pooling."""
     if not isinstance(problem, Conv) or problem.dtype not in (torch.float16, torch.float32):
         raise UnsupportedInput("takes only convolutions of float16 or float32")
     blanks = problem._blank_inputs()

@@ -35,7 +35,7 @@ RESNET_BLOCK = Conv(
     (256, 64, 56, 56), maps=64, window=3, padding=1, dtype=torch.float16, channels_last=True
 )
 
-_SHORT_NAMES: dict[Problem, str] = {
+SHORT_NAMES: dict[Problem, str] = {
     NEGATIVES: "negatives",
     KERNELBENCH_SMALL: "KernelBench small",
     KERNELBENCH_LARGE: "KernelBench large",

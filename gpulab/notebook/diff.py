@@ -36,22 +36,28 @@ class Difference(PlainText):
 
 def diff(old: Kernel | str, new: Kernel | str) -> Difference:
     """The lines that differ between two modules or sources, indentation aside."""
-    (old_name, before), (new_name, after) = _read(old, "old"), _read(new, "new")
-    old_code, new_code = ([line.strip() for line in each] for each in (before, after))
+    old_name, before = _read(old, "old")
+    new_name, after = _read(new, "new")
+    old_code = [line.strip() for line in before]
+    new_code = [line.strip() for line in after]
     matcher = difflib.SequenceMatcher(None, old_code, new_code, autojunk=False)
     lines: list[str] = []
     for group in matcher.get_grouped_opcodes(1):
-        lines += ["  ⋮"] * bool(lines)
+        if lines:
+            lines.append("  ⋮")
         for change, old_start, old_stop, new_start, new_stop in group:
             if change != "equal":
                 lines += [f"- {line}" for line in before[old_start:old_stop]]
             sign = " " if change == "equal" else "+"
             lines += [f"{sign} {line}" for line in after[new_start:new_stop]]
-    title = f"From {old_name} to {new_name}" + ("" if lines else ": no difference")
+    title = f"From {old_name} to {new_name}"
+    if not lines:
+        title += ": no difference"
     return Difference(title, tuple(lines))
 
 
 def _read(kernel: Kernel | str, label: str) -> tuple[str, list[str]]:
+    """A kernel's name and its lines. A bare source goes by `label`."""
     if isinstance(kernel, str):
         return label, kernel.strip("\n").splitlines()
     return name_of(kernel), program_of(kernel).source.text.strip("\n").splitlines()

@@ -40,11 +40,11 @@ def versus(board: Leaderboard, name: str, other: str) -> None:
         print(f"There is no time for {name if ours is None else other}, so nothing to compare.")
         return
     if other == "floor":
-        standing = f"reaches {percent(theirs / ours)} of the floor"
+        comparison = f"reaches {percent(theirs / ours)} of the floor"
     elif abs(theirs / ours - 1) < _NOISE:
-        standing = f"is as fast as {other}"
+        comparison = f"is as fast as {other}"
     elif ours < theirs:
-        standing = f"is {figure(theirs / ours, '×')} as fast as {other}"
+        comparison = f"is {figure(theirs / ours, '×')} as fast as {other}"
     else:
-        standing = f"takes {figure(ours / theirs, '×')} as long as {other}"
-    print(f"{name} {standing}: {figure(ours)} µs against {figure(theirs)} µs. {board.origin}.")
+        comparison = f"takes {figure(ours / theirs, '×')} as long as {other}"
+    print(f"{name} {comparison}: {figure(ours)} µs against {figure(theirs)} µs. {board.origin}.")

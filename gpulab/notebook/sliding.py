@@ -76,6 +76,7 @@ class SlidingPicture(abc.ABC):
         return {"text/html": _HIDE_WIDGET + caption, "text/plain": "\n".join(lines)}
 
     def _control(self, name: str, slider: ipywidgets.ValueWidget) -> ipywidgets.Widget:
+        """Sets a slider up and returns it, or a label if it has only one value."""
         slider.description = name
         slider.continuous_update = False  # Draws when the mouse lets go, and not on the way.
         slider.style.description_width = "initial"
@@ -100,7 +101,7 @@ class SlidingPicture(abc.ABC):
 
     def _on_move(self, _change: object) -> None:
         try:
-            with _collecting_later():
+            with _without_garbage_collection():
                 self._redraw()
         except BaseException as error:
             # JupyterLab sends a callback's exceptions to its log, where nobody looks.
@@ -130,8 +131,8 @@ def _as_html(lines: Sequence[str]) -> str:
 
 
 @contextlib.contextmanager
-def _collecting_later() -> Iterator[None]:
-    """With PyTorch loaded, a garbage collection can take longer than a drawing."""
+def _without_garbage_collection() -> Iterator[None]:
+    """Puts collections off, since with PyTorch loaded one can take longer than a drawing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -86,7 +86,7 @@ def test_a_live_journey(name):
     scores = NETWORKS[name].scores(images.cuda(), trained_weights("cuda"))
     torch.testing.assert_close(scores.cpu().double(), expected, atol=0.05, rtol=0)
 
-    result = journey.travel(Route(NETWORKS[name], 103, "pinned", 4))
+    result = journey.time_journey(Route(NETWORKS[name], 103, "pinned", 4))
     assert result.accuracy > 0.8
     assert_in_order(result.spans, 4)
 

@@ -32,7 +32,7 @@ def measured(no_gpu, monkeypatch):
     monkeypatch.setattr(journey_log, "runs_on_gpu", lambda _: True)
     monkeypatch.setattr(journey_log, "this_machine", lambda: machine)
     monkeypatch.setattr(
-        journey_log, "travel", lambda route: Journey(route.identity, [("compute", 0, 1)], 0.9)
+        journey_log, "time_journey", lambda route: Journey(route.identity, [("compute", 0, 1)], 0.9)
     )
     monkeypatch.setattr(timing, "l2_bytes", lambda: 2**22)
     monkeypatch.setattr(memory, "available_bytes", lambda: int(3.2 * GIB))

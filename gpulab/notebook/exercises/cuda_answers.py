@@ -54,7 +54,7 @@ def require_output(
 
 
 def require_staging(report: Trace, input_bytes: int) -> None:
-    """Taking the shared memory out cures any race in it, but is not what an exercise asks."""
+    """The values must go through shared memory. Taking that out would cure any race in it."""
     counters = report.counters
     is_used = counters["shared_store_requests"] and counters["shared_load_requests"]
     # Neighbouring tiles may overlap a little, but nothing should be fetched a second time.

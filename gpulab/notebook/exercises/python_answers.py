@@ -39,9 +39,9 @@ class Call:
         return self._text
 
     def number(self) -> float:
-        value = _plain(self._result)
+        value = _as_builtin(self._result)
         if not isinstance(value, numbers.Real):
-            raise self._not("a number")
+            raise self._wrong_type("a number")
         return float(value)
 
     def integer(self) -> int:
@@ -49,39 +49,41 @@ class Call:
 
     def integers(self, count: int) -> tuple[int, ...]:
         wanted = f"{count} integers"
-        values = _plain(self._result)
+        values = _as_builtin(self._result)
         if not isinstance(values, tuple | list) or len(values) != count:
-            raise self._not(wanted)
+            raise self._wrong_type(wanted)
         return tuple(self._integer(value, wanted) for value in values)
 
     def truth(self) -> bool:
-        value = _plain(self._result)
+        value = _as_builtin(self._result)
         if not isinstance(value, int) or value not in (0, 1):
-            raise self._not("True or False")
+            raise self._wrong_type("True or False")
         return bool(value)
 
     def tensor(self) -> torch.Tensor:
         if not isinstance(self._result, torch.Tensor):
-            raise self._not("a tensor")
+            raise self._wrong_type("a tensor")
         return self._result.detach().cpu()
 
     def _integer(self, value: object, wanted: str) -> int:
-        value = _plain(value)
+        value = _as_builtin(value)
         if isinstance(value, float):
-            raise self._not(wanted, " In Python, / always gives a float, and // a whole number.")
+            raise self._wrong_type(
+                wanted, " In Python, / always gives a float, and // a whole number."
+            )
         if not isinstance(value, int):
-            raise self._not(wanted)
+            raise self._wrong_type(wanted)
         return value
 
-    def _not(self, wanted: str, advice: str = "") -> NotSolved:
+    def _wrong_type(self, wanted: str, advice: str = "") -> NotSolved:
         shown = repr(self._result)
         if len(shown) > 40:
             shown = f"a value of type {type(self._result).__name__}"
         return NotSolved(f"{self} gives {shown}, and should give {wanted}.{advice}")
 
 
-def _plain(value: object) -> object:
-    """A number that was worked out with PyTorch or NumPy is as good as Python's own."""
+def _as_builtin(value: object) -> object:
+    """Turns PyTorch's and NumPy's numbers into Python's own, since they are as good an answer."""
     if isinstance(value, torch.Tensor | np.ndarray | np.generic):
         return value.tolist()
     return value

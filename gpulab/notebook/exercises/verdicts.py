@@ -18,7 +18,7 @@ EXERCISES = basics.EXERCISES | pooling.EXERCISES | convolution.EXERCISES | netwo
 
 
 class _FullMarks(Verdict):
-    """nbgrader reads a cell's result as its points, and warns of one that is no number."""
+    """A pass that shows as "1", since nbgrader reads a cell's result as its points."""
 
     def __str__(self) -> str:
         return "1"

@@ -72,7 +72,7 @@ def show_photo(
     candidates.require_known_settings([kernel], problem, settings)
     photo = load_photo(path, longest_side)
     try:
-        one, y = _run_on(photo, kernel, problem, settings)
+        resized, y = _run_on(photo, kernel, problem, settings)
     except (UnsupportedInput, KernelError) as error:
         if isinstance(error, KernelError) and error.kind not in ("invalid-launch", "limit"):
             raise
@@ -83,18 +83,18 @@ def show_photo(
         error.args = (f"{error}\nThe photo is {size}. Pass longest_side={side}, which fits.",)
         raise
 
-    results = y[:_MOST_MAPS] if isinstance(one, Conv) else y[None]
+    results = y[:_MOST_MAPS] if isinstance(resized, Conv) else y[None]
     figure = Figure(figsize=(WIDTH_INCHES, 2.9), dpi=DPI, layout="constrained")
-    figure.suptitle(f"{name_of(kernel)}: {one._describe_operation()}", size=11)
+    figure.suptitle(f"{name_of(kernel)}: {resized._describe_operation()}", size=11)
     first, *others = figure.subplots(1, 1 + len(results))
     _show_colours(first, photo[0])
     first.set_title(f"input, {photo.shape[2]}×{photo.shape[3]}", size=9)
     for index, (axes, result) in enumerate(zip(others, results, strict=True)):
-        if isinstance(one, Conv):
+        if isinstance(resized, Conv):
             show_plane(axes, result, signed=True)
         else:
             _show_colours(axes, result)
-        label = f"map {index}" if isinstance(one, Conv) else "output"
+        label = f"map {index}" if isinstance(resized, Conv) else "output"
         axes.set_title(f"{label}, {y.shape[1]}×{y.shape[2]}", size=9)
     return Picture.of(figure, f"{Path(path).name} before and after {name_of(kernel)}")
 
@@ -103,11 +103,13 @@ def _run_on(
     photo: torch.Tensor, kernel: harness.Kernel, problem: ImageProblem, settings: harness.Settings
 ) -> tuple[ImageProblem, torch.Tensor]:
     """The problem at the photo's size, and the kernel's output."""
-    one = problem.but(shape=photo.shape, values="random")
-    x = photo.to(default_device(kernel), one.dtype).contiguous(memory_format=one.memory_format)
+    resized = problem.but(shape=photo.shape, values="random")
+    x = photo.to(default_device(kernel), resized.dtype).contiguous(
+        memory_format=resized.memory_format
+    )
     # The problem on Fashion-MNIST brings filters that answer to edges.
-    inputs = one.but(values="fashion").inputs(x.device) | {"x": x}
-    return one, run_once(kernel, one, inputs, settings)["y"][0].float().cpu()
+    inputs = resized.but(values="fashion").inputs(x.device) | {"x": x}
+    return resized, run_once(kernel, resized, inputs, settings)["y"][0].float().cpu()
 
 
 def _side_that_fits(

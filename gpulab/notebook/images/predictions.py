@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -22,7 +23,7 @@ def show_predictions(images: torch.Tensor, scores: torch.Tensor, labels: torch.T
             f"but there are {tuple(scores.shape)} scores and {len(labels)} labels"
         )
     count = min(len(images), _MOST_IMAGES)
-    rows = -(-count // _COLUMNS)
+    rows = math.ceil(count / _COLUMNS)
     figure = Figure(figsize=(WIDTH_INCHES, 1.55 * rows), dpi=DPI, layout="constrained")
     for index in range(count):
         axes = figure.add_subplot(rows, _COLUMNS, index + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -30,13 +31,16 @@ def show_images(kernel: harness.Kernel, problem: ImageProblem, **settings: Any) 
     candidates.require_known_settings([kernel], problem, settings)
     is_conv = isinstance(problem, Conv)
     channels = problem.shape[1]
-    few = problem.but(batch=_COLUMNS if is_conv else -(-_COLUMNS // channels), values="fashion")
+    batch = _COLUMNS if is_conv else math.ceil(_COLUMNS / channels)
+    few = problem.but(batch=batch, values="fashion")
     inputs = few.inputs(default_device(kernel))
     y = run_once(kernel, few, inputs, settings)["y"]
 
     if is_conv:
-        rows = {"input" if channels == 1 else f"channel 0 of {channels}": inputs["x"][:, 0]}
-        rows |= {f"map {each}": y[:, each] for each in range(min(_MOST_MAPS, y.shape[1]))}
+        input_label = "input" if channels == 1 else f"channel 0 of {channels}"
+        rows = {input_label: inputs["x"][:, 0]}
+        for index in range(min(_MOST_MAPS, y.shape[1])):
+            rows[f"map {index}"] = y[:, index]
     else:  # Every plane is a garment of its own.
         rows = {"input": inputs["x"].flatten(0, 1), "output": y.flatten(0, 1)}
 
@@ -68,13 +72,14 @@ def require_images(problem: object) -> None:
 
 
 def show_plane(axes: Axes, plane: torch.Tensor, *, signed: bool) -> None:
+    """Draws a plane in grey, or if `signed` in a colour for each sign. NaN is red."""
     values = plane.float().cpu()
-    reach = max(float(values.nan_to_num(0, 0, 0).abs().max()), 1e-6)
+    largest = max(float(values.nan_to_num(0, 0, 0).abs().max()), 1e-6)
     image = axes.imshow(
         values.numpy(),
         cmap="PuOr" if signed else "gray",
-        vmin=-reach if signed else 0,
-        vmax=reach,
+        vmin=-largest if signed else 0,
+        vmax=largest,
         interpolation="nearest",
     )
     image.set_cmap(image.get_cmap().with_extremes(bad=NOT_A_NUMBER))

@@ -63,7 +63,10 @@ class Explorer(SlidingPicture):
         _, settings = sweep._at(next(sweep._positions()))
         settings.pop("timing", None)
         candidates.require_known_settings(kernels, sweep.problem, settings)
-        self._kernels, self._sweep, self._limit, self._gpu = kernels, sweep, limit, gpu
+        self._kernels = kernels
+        self._sweep = sweep
+        self._limit = limit
+        self._gpu = gpu
         self._boards: dict[tuple[Any, ...], Leaderboard] = {}
         axis, values = next(iter(sweep.sliders.items()))
         self._plot = SweepPlot(axis, list(map(_label, values)))
@@ -92,10 +95,11 @@ class Explorer(SlidingPicture):
         return (usual | problem.sizes | fields).get(name)
 
     def _measure(self, positions: Sequence[Position]) -> list[Leaderboard]:
-        """Positions that share a problem are measured in one run, and none is measured twice."""
+        """A leaderboard for each position. Those of one problem share a run, and all are cached."""
         missing: dict[Problem, dict[tuple[Any, ...], harness.Settings]] = {}
         for position in positions:
-            if (key := tuple(position.values())) not in self._boards:
+            key = tuple(position.values())
+            if key not in self._boards:
                 problem, settings = self._sweep._at(position)
                 missing.setdefault(self._limit.applied_to(problem), {})[key] = settings
         for problem, variants in with_progress(missing.items(), "measuring"):

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
+from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Box, Picture, add_axes
 
 _LARGEST_CELL_INCHES = 0.38
-_MARGIN_INCHES, _TITLE_LINE_INCHES = 0.15, 0.2
+_MARGIN_INCHES = 0.15
+_TITLE_LINE_INCHES = 0.2
 _GAP_CELLS = 1.5
 
 
@@ -28,37 +30,47 @@ class Grid:
 
 def draw_grids(*grids: Grid, stacked: bool = False) -> Picture:
     """Draws grids side by side, or one above the other, with cells of one size."""
-    shapes = np.array([np.atleast_2d(np.asarray(each.groups)).shape for each in grids])
-    cells_across = shapes[:, 1].max() if stacked else (shapes[:, 1] + _GAP_CELLS).sum() - _GAP_CELLS
+    shapes = [_as_table(grid.groups).shape for grid in grids]
+    widths = [columns for _, columns in shapes]
+    cells_across = max(widths) if stacked else sum(widths) + _GAP_CELLS * (len(grids) - 1)
     cell = min(_LARGEST_CELL_INCHES, (WIDTH_INCHES - 2 * _MARGIN_INCHES) / cells_across)
-    heading = _MARGIN_INCHES + _TITLE_LINE_INCHES * max(
-        len(each.title.splitlines()) for each in grids
-    )
-    heights = shapes[:, 0] * cell + heading
-    total = (heights.sum() if stacked else heights.max()) + _MARGIN_INCHES
+    title_lines = max(len(grid.title.splitlines()) for grid in grids)
+    heading = _MARGIN_INCHES + _TITLE_LINE_INCHES * title_lines
+    heights = [rows * cell + heading for rows, _ in shapes]
+    figure_height = (sum(heights) if stacked else max(heights)) + _MARGIN_INCHES
 
-    figure = Figure(figsize=(WIDTH_INCHES, total), dpi=DPI)
-    left, top = _MARGIN_INCHES, total
+    figure = Figure(figsize=(WIDTH_INCHES, figure_height), dpi=DPI)
+    left, top = _MARGIN_INCHES, figure_height
     for grid, (rows, columns), height in zip(grids, shapes, heights, strict=True):
-        box = (left, top - height, columns * cell, rows * cell)
-        x, y, width, tallness = np.divide(box, [WIDTH_INCHES, total] * 2)
-        _draw(figure.add_axes((x, y, width, tallness)), grid, font_size=min(10, 30 * cell))
+        box = Box(left, top - height, columns * cell, rows * cell)
+        _draw(add_axes(figure, box), grid, font_size=min(10, 30 * cell))
         if stacked:
             top -= height
         else:
             left += (columns + _GAP_CELLS) * cell
-    return Picture.of(figure, "; ".join(" ".join(each.title.split()) for each in grids))
+    titles = [" ".join(grid.title.split()) for grid in grids]
+    return Picture.of(figure, "; ".join(titles))
 
 
 def _draw(axes: Axes, grid: Grid, font_size: float) -> None:
-    groups = np.atleast_2d(np.asarray(grid.groups)).astype(int)
-    tints = 0.55 * np.array([to_rgb(each) for each in COLOURS]) + 0.45
+    groups = _as_table(grid.groups).astype(int)
+    tints = 0.55 * np.array([to_rgb(colour) for colour in COLOURS]) + 0.45
     colours = np.where(groups[..., None] < 0, 0.95, tints[groups % len(tints)])
     axes.pcolormesh(colours, edgecolors="white", linewidth=min(1.0, font_size / 6))
     axes.invert_yaxis()
     axes.set_axis_off()
     axes.set_title(grid.title, loc="left", fontsize=10, pad=4)
     if grid.labels is not None:
-        for (row, column), label in np.ndenumerate(np.atleast_2d(np.asarray(grid.labels))):
-            text = label if isinstance(label, str) else "" if np.isnan(label) else f"{label:g}"
+        for (row, column), label in np.ndenumerate(_as_table(grid.labels)):
+            text = _text_of(label)
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", fontsize=font_size)
+
+
+def _as_table(values: ArrayLike) -> NDArray[Any]:
+    return np.atleast_2d(np.asarray(values))
+
+
+def _text_of(label: str | float) -> str:
+    if isinstance(label, str):
+        return label
+    return "" if np.isnan(label) else f"{label:g}"

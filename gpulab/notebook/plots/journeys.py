@@ -11,14 +11,14 @@ import ipywidgets
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from gpulab import tables
 from gpulab.course import journey_log
-from gpulab.course.journey import RECORDED, STAGES, Network, Route, bytes_to_travel
+from gpulab.course.journey import RECORDED, STAGES, Network, Route, bytes_needed
 from gpulab.course.journey_log import NOT_RECORDED, JourneyTable, Log
 from gpulab.course.networks import NETWORKS
 from gpulab.measure.memory import Limit, with_a_limit_that_fits
 from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 from gpulab.notebook.sliding import SlidingPicture
-from gpulab.tables import figure as number
 
 Choice = str | Callable[[Tensor], Tensor]  # A network's name, or a function from images to scores.
 
@@ -57,7 +57,7 @@ def draw_journey(
     if gpu is not None or not journey_log.runs_on_gpu(NETWORKS.values()):
         return JourneyPicture(start, whole, lambda routes: journey_log.recorded_log(routes, gpu))
     return with_a_limit_that_fits(
-        whole, bytes_to_travel, lambda limit: JourneyPicture(start, limit, journey_log.measure)
+        whole, bytes_needed, lambda limit: JourneyPicture(start, limit, journey_log.measure)
     )
 
 
@@ -96,11 +96,13 @@ class JourneyPicture(SlidingPicture):
         network = self._networks[position.pop("network")]
         route = Route(network, **position)
         log = self._log_of(route)
-        origin = log.origin + self._limit.remark if route.batch == self._limit.most else log.origin
+        origin = log.origin
+        if route.batch == self._limit.most:
+            origin += self._limit.remark
         journey = log.find(route)
         title = (
             f"{route.network.name}: {route.batch:,} images from {route.memory} memory, "
-            f"in {route.chunks} chunk{'s' * (route.chunks > 1)}"
+            f"in {route.chunks} {'chunk' if route.chunks == 1 else 'chunks'}"
         )
 
         figure = Figure(figsize=(WIDTH_INCHES, 2.9), dpi=DPI)
@@ -117,10 +119,12 @@ class JourneyPicture(SlidingPicture):
             spans = [(start, end) for name, start, end in journey.spans if name == stage]
             bars = [(start / 1e3, (end - start) / 1e3) for start, end in spans]
             axes.broken_barh(bars, (row - 0.35, 0.7), facecolor=colour, edgecolor="black", lw=0.5)
-            in_all = number(journey.time_in(stage) / 1e3, " ms")
+            in_all = tables.figure(journey.time_in(stage) / 1e3, " ms")
             axes.text(1.01, row, in_all, va="center", size=9, transform=axes.get_yaxis_transform())
         axes.set(xlim=(0, journey.total / 1e3))
-        figure.text(0.878, 0.92, number(journey.total / 1e3, " ms in all"), size=9, weight="bold")
+        figure.text(
+            0.878, 0.92, tables.figure(journey.total / 1e3, " ms in all"), size=9, weight="bold"
+        )
         return Picture.of(figure, f"timeline of {title}. {origin}"), []
 
 

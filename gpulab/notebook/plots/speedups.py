@@ -11,12 +11,12 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gpulab import tables
 from gpulab.measure.leaderboard import Leaderboard, Row
 from gpulab.measure.trials import COMPILED, EAGER
 from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 from gpulab.problems.convolution import Conv
 from gpulab.problems.images import ImageProblem
-from gpulab.tables import figure as number
 
 _HEIGHT_INCHES = 4.7
 _MARKERS = "osD^vP*"
@@ -62,7 +62,7 @@ class SweepPlot:
             axes.spines[["top", "right"]].set_visible(False)
 
     def draw(self, boards: Sequence[Leaderboard], chosen: int) -> Picture:
-        """There is a board for each label, and `boards[chosen]` is where the slider stands."""
+        """Draws a board for each label. `boards[chosen]` is where the slider stands."""
         self._figure.legends.clear()
         for axes in (self._speedup, self._roofline):
             for artist in [*axes.lines, *axes.patches, *axes.texts]:
@@ -89,6 +89,7 @@ class SweepPlot:
 
 
 def _styles(board: Leaderboard) -> list[dict[str, Any]]:
+    """A line style for each row."""
     looks = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
     return [
         _PEER_STYLES.get(row.name, {"color": colour, "marker": marker})
@@ -96,8 +97,8 @@ def _styles(board: Leaderboard) -> list[dict[str, Any]]:
     ]
 
 
-def _trusted(row: Row, value: float | None) -> float:
-    """A wrong kernel's speed is not drawn."""
+def _if_correct(row: Row, value: float | None) -> float:
+    """The value, or NaN for a wrong kernel, whose speed is not drawn."""
     return value if value and row.correct else math.nan
 
 
@@ -107,7 +108,11 @@ def _legend_entry(row: Row) -> str:
         name = f" {name}"
     if row.correct is False:
         return f"{name}: WRONG"
-    return f"{name}: {number(row.microseconds, ' µs') or 'no time'}"
+    return f"{name}: {_describe_time(row.microseconds)}"
+
+
+def _describe_time(microseconds: float | None) -> str:
+    return "no time" if microseconds is None else tables.figure(microseconds, " µs")
 
 
 def _draw_speedups(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> None:
@@ -115,11 +120,13 @@ def _draw_speedups(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
     drawn = [1.0]
     for index, style in enumerate(_styles(boards[chosen])):
         rows = [board.rows[index] for board in boards]
-        speedups = [_trusted(row, row.over_eager) for row in rows]
+        speedups = [_if_correct(row, row.over_eager) for row in rows]
         axes.plot(speedups, label=_legend_entry(rows[chosen]), markersize=5, **style)
         drawn += speedups
-    floors = [(each.eager.microseconds or math.nan) / (each.floor or math.nan) for each in boards]
-    label = f"memory floor: {number(boards[chosen].floor, ' µs') or 'no time'}"
+    floors = [
+        (board.eager.microseconds or math.nan) / (board.floor or math.nan) for board in boards
+    ]
+    label = f"memory floor: {_describe_time(boards[chosen].floor)}"
     axes.plot(floors, label=label, marker="_", **_LIMIT_STYLE)
 
     finite = [value for value in drawn + floors if math.isfinite(value)]
@@ -152,7 +159,7 @@ def _draw_roofline(axes: Axes, boards: Sequence[Leaderboard], chosen: int) -> No
     drawn = [left * bandwidth, *peaks.values()]
     for index, style in enumerate(_styles(boards[chosen])):
         rows = [board.rows[index] for board in boards]
-        rates = [_trusted(row, row.flops_per_second) / 1e9 for row in rows]
+        rates = [_if_correct(row, row.flops_per_second) / 1e9 for row in rows]
         faint: dict[str, Any] = {**style, "linestyle": "none", "alpha": 0.4}
         axes.plot(intensities, rates, **faint, markersize=4)
         axes.plot(intensities[chosen], rates[chosen], **style, markersize=8)

@@ -33,7 +33,9 @@ class ArrayView:
 
     @classmethod
     def of(cls, buffer: Buffer, tensor: torch.Tensor | None) -> ArrayView:
-        name, is_shared = buffer.name.decode(), buffer.space == Space.SHARED
+        """Takes the shape from the tensor, or else from the declaration, or else makes one up."""
+        name = buffer.name.decode()
+        is_shared = buffer.space == Space.SHARED
         count = buffer.bytes // buffer.element_bytes
         if tensor is not None and tensor.dim() > 1 and tensor.numel() == count and not is_shared:
             if tensor.is_contiguous():
@@ -43,9 +45,10 @@ class ArrayView:
             return cls(name, False, (batch,), height * width, channels, "pixel", "channel")
         if buffer.row_length >= _SHORTEST_ROW:
             return cls(name, is_shared, (), count // buffer.row_length, buffer.row_length)
-        columns = max(1, min(count, WARP_SIZE * (1 + (count > 512))))
+        longest_row = 2 * WARP_SIZE if count > 512 else WARP_SIZE
+        columns = max(1, min(count, longest_row))
         label = f"index, {columns} to a row"
-        return cls(name, is_shared, (), -(-count // columns), columns, column_name=label)
+        return cls(name, is_shared, (), math.ceil(count / columns), columns, column_name=label)
 
     @property
     def cells_down(self) -> int:
@@ -53,7 +56,7 @@ class ArrayView:
 
     @property
     def cells_across(self) -> int:
-        return (self._slots - 1) * self._pitch + self._width
+        return (self._planes_across - 1) * self._pitch + self._width
 
     @property
     def _width(self) -> int:
@@ -61,10 +64,11 @@ class ArrayView:
 
     @property
     def _pitch(self) -> int:
+        """The cells from one drawn plane to the next, with the gap between them."""
         return self._width + math.ceil(self._width / 12)
 
     @property
-    def _slots(self) -> int:
+    def _planes_across(self) -> int:
         return min(math.prod(self.planes), _MOST_PLANES, max(1, _MOST_COLUMNS // self._width))
 
     def draw(
@@ -74,11 +78,14 @@ class ArrayView:
         shaded: Sequence[tuple[str, Integers]],
         dotted: Integers,
     ) -> None:
-        """Later colours cover earlier ones, and the view follows the dots or the last colour."""
+        """Shades each (colour, elements) in turn, and puts a dot on the `dotted` elements.
+
+        Later colours cover earlier ones. The view follows the dots, or else the last colour.
+        """
         by_interest = np.concatenate([dotted, *(elements for _, elements in reversed(shaded))])
         planes, rows, columns = self._locate(by_interest if len(by_interest) else np.array([0]))
         _, firsts = np.unique(planes, return_index=True)
-        shown = sorted(planes[np.sort(firsts)[: self._slots]].tolist())
+        shown = sorted(planes[np.sort(firsts)[: self._planes_across]].tolist())
         height, width = self.cells_down, self._width
         top = _start_of_view(int(rows[0]), height, self.rows)
         left = _start_of_view(int(columns[0]), width, self.columns)
@@ -106,23 +113,30 @@ class ArrayView:
         axes.set(xlim=(0, self.cells_across), ylim=(height, 0), frame_on=False)
         axes.set_xticks([0.5, width - 0.5], [str(left), str(left + width - 1)], size=8)
         axes.set_yticks([0.5, height - 0.5], [str(top), str(top + height - 1)], size=8)
-        axes.set_xlabel(self.column_name, size=9, labelpad=-8 * (width * cell_points > 150))
-        axes.set_ylabel(self.row_name * (height > 2), size=9, labelpad=0)
+        fits_between_ticks = width * cell_points > 150
+        axes.set_xlabel(self.column_name, size=9, labelpad=-8 if fits_between_ticks else 0)
+        axes.set_ylabel(self.row_name if height > 2 else "", size=9, labelpad=0)
 
     def _locate(self, elements: Integers) -> tuple[Integers, Integers, Integers]:
+        """The plane, row and column of each element."""
         rows, columns = np.divmod(elements, self.columns)
         return rows // self.rows, rows % self.rows, columns
 
     def _title(self, shown: Sequence[int], touched_planes: int) -> str:
-        indices = (np.array(np.unravel_index(each, self.planes)).tolist() for each in shown)
-        title = ", ".join(f"{self.name}{each}" for each in indices) if self.planes else self.name
-        title += f" and {touched_planes - len(shown)} more" * (touched_planes > len(shown))
-        title += " (shared)" * self.is_shared
-        is_cropped = (self.cells_down, self._width) != (self.rows, self.columns)
-        return title + f", part of {self.rows}×{self.columns}" * is_cropped
+        title = self.name
+        if self.planes:
+            indices = [np.array(np.unravel_index(plane, self.planes)).tolist() for plane in shown]
+            title = ", ".join(f"{self.name}{index}" for index in indices)
+        if touched_planes > len(shown):
+            title += f" and {touched_planes - len(shown)} more"
+        if self.is_shared:
+            title += " (shared)"
+        if self.cells_down < self.rows or self._width < self.columns:
+            title += f", part of {self.rows}×{self.columns}"
+        return title
 
 
 def _start_of_view(centre: int, length: int, size: int) -> int:
-    """The view moves in leaps, to stay calm while a slider moves."""
+    """The first of `length` cells around `centre`. It moves in leaps, to keep the view calm."""
     leap = max(1, length // 2)
     return min(max(0, (centre - leap // 2) // leap * leap), size - length)

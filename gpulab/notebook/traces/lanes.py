@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -46,7 +47,18 @@ _BANKS_KEY = (
     "A word shows its lane (+ and others). Orange words wait."
 )
 
-Box = tuple[float, float, float, float, str]  # Left, bottom, width, height and colour.
+
+class _Box(NamedTuple):
+    left: float
+    bottom: float
+    width: float
+    height: float
+    colour: str
+
+    @property
+    def corners(self) -> list[tuple[float, float]]:
+        right, top = self.left + self.width, self.bottom + self.height
+        return [(self.left, self.bottom), (right, self.bottom), (right, top), (self.left, top)]
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,14 @@ class _Lane:
         return _OUTSIDE if self.overruns else _USEFUL
 
 
+class _Word(NamedTuple):
+    """A word of shared memory that some lanes ask for."""
+
+    lanes: list[_Lane]
+    wavefront: int
+    waits: bool  # For another word of its bank.
+
+
 def draw_lanes(
     report: Trace,
     *,
@@ -98,7 +118,7 @@ def draw_lanes(
             raise ValueError(f"the launch touches no {buffer!r}, only {', '.join(names)}")
         rows = requests_that_touch(report, rows, [names.index(buffer)])
     if line is not None:
-        lines = [report._traced.symbols.line(frames_of(each)) for each in tables.sites]
+        lines = [report._traced.symbols.line(frames_of(site)) for site in tables.sites]
         rows = rows[np.array(lines)[rows["site"]] == line]
     return Lanes(report, requests, rows, block=block, warp=warp, step=step)
 
@@ -121,13 +141,16 @@ class Lanes(Stepper):
         return Picture.of(figure, heading)
 
     def _draw_request(self, axes: Axes, request: Rows) -> str:
-        """Returns a sentence on what the lanes do and what that costs."""
+        """Draws a request, and returns a sentence on what its lanes do and what that costs."""
         touches = Touches(self._report._traced.tables, request)
         lanes, width = self._lanes_of(touches), int(touches.bytes[0])
         cost = int(request[0]["cost"])
 
         colours = {lane.number: lane.colour for lane in lanes}
-        row = [(n, _LANES_BOTTOM, 1, 1, colours.get(n, _IDLE)) for n in range(WARP_SIZE)]
+        row = [
+            _Box(number, _LANES_BOTTOM, 1, 1, colours.get(number, _IDLE))
+            for number in range(WARP_SIZE)
+        ]
         _draw_boxes(axes, row)
         _label_columns(axes, "lane", (_LANES_TOP + _LANES_BOTTOM) / 2)
         if self._launch.buffers[lanes[0].buffer].space == Space.SHARED:
@@ -154,22 +177,23 @@ class Lanes(Stepper):
         return sentence
 
     def _lanes_of(self, touches: Touches) -> list[_Lane]:
-        entries = (touches.lane, touches.buffer, touches.offset, self._launch.overruns(touches))
-        return [
-            _Lane(lane, buffer, _start_of(self._launch.buffers[buffer]) + offset, overruns)
-            for lane, buffer, offset, overruns in zip(*(a.tolist() for a in entries), strict=True)
-        ]
+        lanes = []
+        for index, overruns in enumerate(self._launch.overruns(touches)):
+            buffer = int(touches.buffer[index])
+            address = _start_of(self._launch.buffers[buffer]) + int(touches.offset[index])
+            lanes.append(_Lane(int(touches.lane[index]), buffer, address, bool(overruns)))
+        return lanes
 
 
 def _start_of(buffer: Buffer) -> int:
-    """A __device__ variable lies wherever the host's linker put it, and counts as aligned."""
+    """A buffer's address. A __device__ variable counts as aligned, wherever the linker put it."""
     return 0 if buffer.space == Space.VARIABLE else int(buffer.begin)
 
 
 def _draw_sectors(
     axes: Axes, lanes: Sequence[_Lane], width: int, launch: LaunchRequests
 ) -> dict[_Lane, float]:
-    """Returns where each lane's bytes are drawn. Sectors that nobody asks for are left out."""
+    """Draws the sectors that the lanes ask for, and returns the middle of each lane's bytes."""
     sectors = sorted({lane.sector for lane in lanes})
     slots = [0.0]
     for (owner, sector), following in itertools.pairwise(sectors):
@@ -181,10 +205,12 @@ def _draw_sectors(
     bottom = _MEMORY_TOP - height
 
     places = {lane: lefts[lane.sector] + lane.address % SECTOR_BYTES * byte for lane in lanes}
-    _draw_boxes(axes, [(left, bottom, size, height, _WASTED) for left in lefts.values()])
-    wanted = [(left, bottom, width * byte, height, lane.colour) for lane, left in places.items()]
+    _draw_boxes(axes, [_Box(left, bottom, size, height, _WASTED) for left in lefts.values()])
+    wanted = [
+        _Box(left, bottom, width * byte, height, lane.colour) for lane, left in places.items()
+    ]
     _draw_boxes(axes, wanted, edge="white" if width * byte > 0.3 else "none")
-    outlines = [(left, bottom, size, height, "none") for left in lefts.values()]
+    outlines = [_Box(left, bottom, size, height, "none") for left in lefts.values()]
     _draw_boxes(axes, outlines, edge="#444")
 
     names = buffer_names(launch)
@@ -199,31 +225,20 @@ def _draw_sectors(
 
 
 def _draw_banks(axes: Axes, lanes: Sequence[_Lane], width: int, at_once: int) -> dict[_Lane, float]:
-    """A row is a wavefront. Words of one bank pile up, and lanes that want one word share it."""
+    """Draws a row of words for each wavefront, and returns the middle of each lane's words."""
     words_wide = max(1, width // BANK_BYTES)
-    cells: list[tuple[int, bool, list[_Lane]]] = []  # Row, whether it waits, and who asks for it.
-    for first in range(0, WARP_SIZE, at_once):
-        askers_by_word: dict[tuple[int, int], list[_Lane]] = {}
-        for lane in lanes:
-            if first <= lane.number < first + at_once:
-                askers_by_word.setdefault(lane.word, []).append(lane)
-        top = max((row + 1 for row, _, _ in cells), default=0)
-        piles: Counter[int] = Counter()
-        for askers in askers_by_word.values():
-            bank = askers[0].bank
-            cells.append((top + piles[bank], piles[bank] > 0, askers))
-            piles[bank] += 1
-
-    rows = max(row for row, _, _ in cells) + 1
-    _draw_boxes(axes, [(bank, _MEMORY_TOP - 0.9, 1, 0.9, "#ddd") for bank in range(BANK_COUNT)])
+    words = _words_by_wavefront(lanes, at_once)
+    rows = max(word.wavefront for word in words) + 1
+    _draw_boxes(axes, [_Box(bank, _MEMORY_TOP - 0.9, 1, 0.9, "#ddd") for bank in range(BANK_COUNT)])
     _label_columns(axes, "bank", _MEMORY_TOP - 0.45)
     top_edge = _MEMORY_TOP - 1
     height = min(1.0, (top_edge - _BOTTOM) / rows)
-    boxes = [(0.0, top_edge - (row + 1) * height, 32.0, height, _IDLE) for row in range(rows)]
-    for row, waits, (lane, *others) in cells:
-        bottom = top_edge - (row + 1) * height
-        colour = _WASTED if waits and not lane.overruns else lane.colour
-        boxes.append((lane.bank, bottom, words_wide, height, colour))
+    boxes = [_Box(0.0, top_edge - (row + 1) * height, 32.0, height, _IDLE) for row in range(rows)]
+    for word in words:
+        lane, *others = word.lanes
+        bottom = top_edge - (word.wavefront + 1) * height
+        colour = _WASTED if word.waits and not lane.overruns else lane.colour
+        boxes.append(_Box(lane.bank, bottom, words_wide, height, colour))
         if height > 0.5:
             label = f"{lane.number}+" if others else str(lane.number)
             middle = (lane.bank + words_wide / 2, bottom + height / 2)
@@ -233,9 +248,26 @@ def _draw_banks(axes: Axes, lanes: Sequence[_Lane], width: int, at_once: int) ->
     return {lane: lane.bank + words_wide / 2 for lane in lanes}
 
 
-def _draw_boxes(axes: Axes, boxes: Sequence[Box], edge: str = "white") -> None:
-    corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h, _ in boxes]
-    colours = [box[-1] for box in boxes]
+def _words_by_wavefront(lanes: Sequence[_Lane], at_once: int) -> list[_Word]:
+    """Serves `at_once` lanes at a time. Lanes share a word, and words of one bank take turns."""
+    words: list[_Word] = []
+    for first in range(0, WARP_SIZE, at_once):
+        lanes_by_word: dict[tuple[int, int], list[_Lane]] = {}
+        for lane in lanes:
+            if first <= lane.number < first + at_once:
+                lanes_by_word.setdefault(lane.word, []).append(lane)
+        first_wavefront = max((word.wavefront + 1 for word in words), default=0)
+        served: Counter[int] = Counter()  # Words, by bank.
+        for sharing in lanes_by_word.values():
+            bank = sharing[0].bank
+            words.append(_Word(sharing, first_wavefront + served[bank], waits=served[bank] > 0))
+            served[bank] += 1
+    return words
+
+
+def _draw_boxes(axes: Axes, boxes: Sequence[_Box], edge: str = "white") -> None:
+    corners = [box.corners for box in boxes]
+    colours = [box.colour for box in boxes]
     axes.add_collection(PolyCollection(corners, facecolors=colours, edgecolors=edge, clip_on=False))
 
 

@@ -31,7 +31,7 @@ def draw_race(report: Trace) -> Races:
 class Races(SlidingPicture):
     def __init__(self, report: Trace) -> None:
         self._report = report
-        self._races = [each for each in report.findings if each.kind == "race"]
+        self._races = [finding for finding in report.findings if finding.kind == "race"]
         last = len(self._races) - 1
         super().__init__({"race": ipywidgets.IntSlider(0, 0, last)} if last > 0 else {})
 
@@ -50,19 +50,22 @@ class Races(SlidingPicture):
         heading = (
             f"Two threads meet on {race.buffer}[{race.index}], and nothing says which is first"
         )
-        heading += f" (one of {race.count:,} such meetings)" * (race.count > 1)
+        if race.count > 1:
+            heading += f" (one of {race.count:,} such meetings)"
         figure.text(0.01, 0.94, heading, size=10.5)
         cause = textwrap.fill(race.message[race.message.index("Likely cause") :], 130)
         figure.text(0.01, 0.1, cause, size=9, va="top", color="#555")
         return Picture.of(figure, heading), []
 
     def _length_of(self, race: Finding) -> int:
-        named = (b for b in self._report._traced.tables.buffers if b.name.decode() == race.buffer)
+        """The elements of the array that the race is on."""
+        buffers = self._report._traced.tables.buffers
+        named = [buffer for buffer in buffers if buffer.name.decode() == race.buffer]
         return int(max(buffer.bytes // buffer.element_bytes for buffer in named))
 
 
 def _draw_cells(axes: Axes, race: Finding, length: int) -> float:
-    """Returns the middle of the contested cell."""
+    """Draws the cells around the contested one, and returns the middle of that one."""
     contested = race.index or 0
     first = max(0, min(contested - _CELLS // 2, length - _CELLS))
     indices = range(first, min(length, first + _CELLS))
@@ -75,6 +78,7 @@ def _draw_cells(axes: Axes, race: Finding, length: int) -> float:
 
 
 def _draw_thread(axes: Axes, witness: Witness, code: str, x: float, side: int) -> None:
+    """Draws a thread and its arrow to `x`: above the cells if `side` is 1, and below if -1."""
     reads = witness.access == Access.READ
     colour = COLOURS[0] if reads else COLOURS[5]
     axes.add_patch(Rectangle((0, side * 1.7), _CELLS, side * 1.4, color=colour, alpha=0.15))

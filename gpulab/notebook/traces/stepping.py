@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -59,18 +60,21 @@ def requests_that_touch(report: Trace, rows: Rows, buffers: Sequence[int]) -> Ro
 
 
 class Stepper(SlidingPicture):
+    """A picture of some requests, with a slider for each name in `start`."""
+
     def __init__(self, report: Trace, launch: LaunchRequests, rows: Rows, **start: int) -> None:
         if not len(rows):
             why = f" It stopped at {report.findings[0]}" if report.findings else ""
             raise ValueError(f"the trace has no such load or store to draw.{why}")
         self._report, self._launch, self._rows = report, launch, rows
-        warps = -(-launch.threads // WARP_SIZE)
-        _, steps = np.unique(rows["block"].astype(int) * warps + rows["warp"], return_counts=True)
+        warps = math.ceil(launch.threads / WARP_SIZE)
+        warp_numbers = rows["block"].astype(int) * warps + rows["warp"]
+        _, steps_of_warps = np.unique(warp_numbers, return_counts=True)
         counts = {
             "block": int(rows["block"].max()) + 1,
             "warp": warps,
             "lane": min(WARP_SIZE, launch.threads),
-            "step": int(steps.max()),
+            "step": int(steps_of_warps.max()),
         }
         for name, value in start.items():
             if not 0 <= value < counts[name]:
@@ -84,7 +88,7 @@ class Stepper(SlidingPicture):
 
     @abc.abstractmethod
     def _draw_at(self, of_block: Rows, steps: Sequence[int]) -> Picture:
-        """`steps` are the indices in `of_block` of the chosen warp's requests."""
+        """Draws one block's requests. `steps` are the indices among them of the chosen warp's."""
 
     def _draw(self) -> tuple[Picture, Sequence[str]]:
         at = self._position()

@@ -26,9 +26,7 @@ def _fused_options_from(half: bool, pool: Sequence[int], ceil_mode: bool) -> Opt
     return Options(half=half, pool=tuple(pool), ceil_mode=ceil_mode)
 
 
-def _register(
-    name: str, parameters: str, options_from: Callable[..., Options]
-) -> torch.library.CustomOpDef:
+def _register(name: str, parameters: str, options_from: Callable[..., Options]) -> Any:
     """Defines an operator of three tensors and these `parameters`, which `options_from` takes."""
 
     def run(x: Tensor, weight: Tensor, bias: Tensor | None, *fields: Any) -> Tensor:
