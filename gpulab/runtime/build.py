@@ -49,7 +49,7 @@ def build(recipe: Recipe) -> Path:
     if library := cache.find(name):
         return library
     with cache.locked(name):
-        return cache.find(name) or _build_afresh(recipe, name)
+        return cache.find(name) or _build_uncached(recipe, name)
 
 
 def build_object(recipe: Recipe) -> Path:
@@ -72,7 +72,7 @@ def _key(recipe: Recipe) -> str:
     )
 
 
-def _build_afresh(recipe: Recipe, name: str) -> Path:
+def _build_uncached(recipe: Recipe, name: str) -> Path:
     """Each attempt has a fresh folder and name, so torch remembers nothing of a failed one."""
     with cache.temporary_folder(name) as folder:
         for file_name, text in recipe.headers:

@@ -67,7 +67,7 @@ def remove_all(suffix: str) -> None:
 def temporary_folder(name: str) -> Iterator[Path]:
     """An empty folder in the cache, and a clear error if the cache cannot be written."""
     with (
-        _explained(),
+        _with_clear_errors(),
         tempfile.TemporaryDirectory(
             prefix=f"{name}-", suffix=".unfinished", dir=folder(), ignore_cleanup_errors=True
         ) as path,
@@ -78,7 +78,7 @@ def temporary_folder(name: str) -> Iterator[Path]:
 @contextlib.contextmanager
 def locked(name: str) -> Iterator[None]:
     """Keeps other builders of this name out. Unlike torch's lock file, it ends with its holder."""
-    with _explained(), filelock.FileLock(folder() / f"{int(name[:4], 16) % _LOCKS}.lock"):
+    with _with_clear_errors(), filelock.FileLock(folder() / f"{int(name[:4], 16) % _LOCKS}.lock"):
         for abandoned in folder().glob(f"{name}-*.unfinished"):
             shutil.rmtree(abandoned, ignore_errors=True)
         yield
@@ -92,7 +92,7 @@ def unusable(reason: object) -> CompileError:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _with_clear_errors() -> Iterator[None]:
     try:
         folder().mkdir(parents=True, exist_ok=True)
         yield

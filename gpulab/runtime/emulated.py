@@ -83,7 +83,7 @@ class EmulatedLibrary(Library):
         with self._machine.lock:  # Loading and unloading both call into the runtime.
             super().__init__(program, path)
             unloading.when_collected(self.handle)
-            unloading.close_unwanted()
+            unloading.close_unused()
         self._compiled_text = source.text
         self._symbols = Symbols(debug_file(path), self.handle.gpulab_call, MAIN_FILE)
 
@@ -111,20 +111,20 @@ class EmulatedLibrary(Library):
 
     def trace(self, signature: Signature, arguments: Sequence[Argument], level: Level) -> Traced:
         """Like a call, this leaves the tensors as they were if there is a fault."""
-        of_host = []
+        host_findings = []
         with self._machine.tracing(level) as copy_tables:
             try:
                 self._run(signature, arguments)
             except _Faulted:
                 pass  # It is in the tables.
             except KernelError as error:
-                of_host.append(Finding(error.kind, error.line, str(error)))
+                host_findings.append(Finding(error.kind, error.line, str(error)))
             tables = copy_tables()
         actors = [actor for fault in tables.faults for actor in fault.actors]
         self._symbols.load(
             address for row in (*tables.sites, *actors) for address in frames_of(row)
         )
-        findings = of_host + findings_of(tables.faults, self._symbols, self._compiled_text)
+        findings = host_findings + findings_of(tables.faults, self._symbols, self._compiled_text)
         return Traced(findings, tables, self._symbols)
 
     def _error_of(self, fault: Fault) -> KernelError:

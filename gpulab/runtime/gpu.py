@@ -104,7 +104,8 @@ class GpuLibrary(Library):
         self, signature: Signature, arguments: Sequence[Argument]
     ) -> Callable[[], Number | None]:
         """A call that checks its launches but does not wait for them. It is what gets timed."""
-        enqueue, values = self.enqueuer(signature), [_slot_value(each) for each in arguments]
+        enqueue = self.enqueuer(signature)
+        values = [_slot_value(argument) for argument in arguments]
 
         def call(_keep_alive: object = arguments) -> Number | None:
             return enqueue(*values)
@@ -121,7 +122,9 @@ class GpuLibrary(Library):
             status = call(index, pack(*values), result, message)
             if error := take_error():
                 raise self._explain(signature, error)
-            return reply.read(signature, status) if status or signature.result.dtype else None
+            if status == 0 and signature.result.dtype is None:
+                return None  # The common case, and a timed one.
+            return reply.read(signature, status)
 
         return enqueue
 
@@ -138,10 +141,14 @@ class GpuLibrary(Library):
         if self.handle.gpulab_take_error() is None:
             kind = "invalid-launch" if b"argument" in error else "cuda-error"
             return KernelError(f"{message} {advice}", kind=kind)
-        kinds = {b"illegal memory": "out-of-bounds", b"misaligned": "misaligned"}
+        kind = "cuda-error"
+        if b"illegal memory" in error:
+            kind = "out-of-bounds"
+        elif b"misaligned" in error:
+            kind = "misaligned"
         return KernelError(
             f"{message} The GPU is unusable until Python restarts (Kernel > Restart). {advice}",
-            kind=next((kind for words, kind in kinds.items() if words in error), "cuda-error"),
+            kind=kind,
         )
 
 

@@ -104,23 +104,11 @@ class Library(abc.ABC):
         index = self.program.functions.index(name)
         function = self.handle.gpulab_function(index).contents
         result, *types = function.types[: function.parameter_count + 1]
-        # Names and defaults are not part of a C++ type, so they come from the text.
-        declared = next(
-            (
-                definition.parameters
-                for definition in self.program.source.definitions
-                if definition.name == name and len(definition.parameters) == len(types)
-            ),
-            (("", ""),) * len(types),
-        )
-        parameters = tuple(
-            Parameter(
-                given or f"argument {position + 1}",
-                Passing(c_type.passing),
-                c_type.dtype,
-                literal_value(default) if c_type.passing == Passing.VALUE else None,
-            )
-            for position, (c_type, (given, default)) in enumerate(zip(types, declared, strict=True))
-        )
+        declared = self.program.source.parameters_of(name, len(types))
+        parameters = []
+        for c_type, (parameter_name, default_text) in zip(types, declared, strict=True):
+            passing = Passing(c_type.passing)
+            default = literal_value(default_text) if passing == Passing.VALUE else None
+            parameters.append(Parameter(parameter_name, passing, c_type.dtype, default))
         returned = Parameter("the result", Passing(result.passing), result.dtype)
-        return Signature(index, name, returned, parameters)
+        return Signature(index, name, returned, tuple(parameters))

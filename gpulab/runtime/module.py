@@ -70,7 +70,7 @@ def compile(
 
     text = Source.read(source, Path.cwd())
     names = tuple(dict.fromkeys(text.host_functions() if functions is None else functions))
-    kernels = {each.name for each in text.definitions if "__global__" in each.specifiers}
+    kernels = text.kernels()
     for function in names:
         if not function.isidentifier():
             raise ValueError(f"{function!r} is not the name of a function at file scope")
@@ -91,7 +91,7 @@ class Module:
         self._gpu_refusal = ""  # Why this machine's GPU cannot run it, though the emulator can.
         library = self._first_library()
         self._functions = {
-            each: Function(self, library.signature(each)) for each in program.functions
+            name: Function(self, library.signature(name)) for name in program.functions
         }
 
     def __getattr__(self, name: str) -> Function:
@@ -165,14 +165,14 @@ class Function:
             return library.prepare(self._signature, arguments)()
 
     def __repr__(self) -> str:
-        names = ", ".join(each.name for each in self._signature.parameters)
+        names = ", ".join(parameter.name for parameter in self._signature.parameters)
         return f"<CUDA function {self._module._name}.{self.__name__}({names})>"
 
     def _bind(
         self, positional: Sequence[object], named: dict[str, object]
     ) -> tuple[list[Argument], torch.device]:
         parameters = self._signature.parameters
-        names = [each.name for each in parameters]
+        names = [parameter.name for parameter in parameters]
         usage = f"{self.__name__}({', '.join(names)})"
         if len(positional) > len(names):
             raise TypeError(f"{usage} takes {len(names)} arguments, not {len(positional)}")
@@ -180,15 +180,14 @@ class Function:
             if name not in names[len(positional) :]:
                 problem = "got two values for" if name in names else "has no parameter"
                 raise TypeError(f"{usage} {problem} {name}")
-        values = (
-            {each.name: each.default for each in parameters if each.default is not None}
-            | dict(zip(names, positional, strict=False))
-            | named
-        )
+        values = dict(zip(names, positional, strict=False)) | named
+        for parameter in parameters:
+            if parameter.default is not None:
+                values.setdefault(parameter.name, parameter.default)
         if missing := [name for name in names if name not in values]:
             raise TypeError(f"{usage} takes {len(names)} arguments: {', '.join(missing)} missing")
 
-        arguments = [each.accept(values[each.name]) for each in parameters]
+        arguments = [parameter.accept(values[parameter.name]) for parameter in parameters]
         tensor_devices = {
             name: argument.device
             for name, argument in zip(names, arguments, strict=True)
@@ -197,7 +196,9 @@ class Function:
         if len(set(tensor_devices.values())) > 1:
             places = ", ".join(f"{name} is on {device}" for name, device in tensor_devices.items())
             raise ValueError(f"all tensors must be on one device, but {places}")
-        return arguments, next(iter(tensor_devices.values()), None) or default_device(self)
+        if not tensor_devices:
+            return arguments, default_device(self)
+        return arguments, next(iter(tensor_devices.values()))
 
 
 # What the rest of gpulab needs to know of a function. These are not attributes, because every
@@ -224,13 +225,14 @@ def name_of(compiled: Function | Module) -> str:
 def with_parameter_names(function: Function, names: Sequence[str]) -> Function:
     """The same function, with its first parameters renamed. Any others need defaults."""
     given = parameters_of(function)
-    if len(given) < len(names) or any(each.default is None for each in given[len(names) :]):
+    others = given[len(names) :]
+    if len(given) < len(names) or any(parameter.default is None for parameter in others):
         raise TypeError(
             f"{function.__name__} must take the {len(names)} parameters {', '.join(names)}, "
             f"but it takes {len(given)}"
         )
-    renamed = [replace(each, name=name) for each, name in zip(given, names, strict=False)]
-    parameters = (*renamed, *given[len(names) :])
+    renamed = [replace(old, name=name) for old, name in zip(given, names, strict=False)]
+    parameters = (*renamed, *others)
     return Function(function._module, replace(function._signature, parameters=parameters))
 
 
@@ -252,8 +254,12 @@ def traced_call(
     assert isinstance(library, EmulatedLibrary)
     with c_output_to_python():
         traced = library.trace(function._signature, arguments, level)
-    pairs = zip(parameters_of(function), arguments, strict=True)
-    return traced, {each.name: value for each, value in pairs if isinstance(value, torch.Tensor)}
+    tensors = {
+        parameter.name: argument
+        for parameter, argument in zip(parameters_of(function), arguments, strict=True)
+        if isinstance(argument, torch.Tensor)
+    }
+    return traced, tensors
 
 
 def threads_launched(function: Function, named: dict[str, object]) -> list[int]:
@@ -275,7 +281,7 @@ def _on_cpu(arguments: Sequence[Argument]) -> list[Argument]:
         view = (int(tensor.storage_offset()), tensor.shape, tensor.stride())
         return torch.empty(0, dtype=tensor.dtype).set_(storages[storage.data_ptr()], *view)
 
-    return [moved(each) if isinstance(each, torch.Tensor) else each for each in arguments]
+    return [moved(value) if isinstance(value, torch.Tensor) else value for value in arguments]
 
 
 def _module_of(compiled: Function | Module) -> Module:

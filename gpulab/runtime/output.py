@@ -31,7 +31,7 @@ def c_output_to_python() -> Iterator[None]:
                 _redirected(_STDOUT, output.fileno()),
                 _redirected(_STDERR, errors.fileno()) as real_stderr,
                 _python_warnings_to(real_stderr),
-                _kept_short([output.fileno(), errors.fileno()]),
+                _size_limited([output.fileno(), errors.fileno()]),
             ):
                 yield
         finally:
@@ -80,7 +80,7 @@ def _python_warnings_to(descriptor: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _kept_short(files: Sequence[int]) -> Iterator[None]:
+def _size_limited(files: Sequence[int]) -> Iterator[None]:
     """Keeps dropping what will not be shown, so that an endless printf cannot fill the disk.
 
     The offset runs on over the hole. So it still counts the bytes, and the grader's limit on the

@@ -50,7 +50,9 @@ class Parameter:
         """The `struct` code of this parameter's eight bytes."""
         if self.passing != Passing.VALUE or self.dtype is None:
             return "Q"
-        return "d" if self.dtype.is_floating_point else "q" if self.dtype.is_signed else "Q"
+        if self.dtype.is_floating_point:
+            return "d"
+        return "q" if self.dtype.is_signed else "Q"
 
     def accept(self, value: object) -> Argument:
         """Returns the value as it will be passed, or says what is wrong with it."""

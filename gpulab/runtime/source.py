@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -70,13 +71,30 @@ class Source:
 
     def host_functions(self) -> list[str]:
         """The ordinary functions at file scope, which Python can call."""
-        names = [each.name for each in self.definitions]
+        overloads = Counter(function.name for function in self.definitions)
         return [
-            each.name
-            for each in self.definitions
-            if each.specifiers
-            and not each.specifiers & _NOT_CALLABLE
-            and names.count(each.name) == 1
+            function.name
+            for function in self.definitions
+            if function.specifiers  # A macro's call has no result type.
+            and function.specifiers.isdisjoint(_NOT_CALLABLE)
+            and overloads[function.name] == 1
+        ]
+
+    def kernels(self) -> set[str]:
+        return {
+            function.name for function in self.definitions if "__global__" in function.specifiers
+        }
+
+    def parameters_of(self, function: str, count: int) -> list[tuple[str, str]]:
+        """Each parameter's name and the text of its default, which a C++ type does not hold."""
+        declared = [("", "")] * count
+        for definition in self.definitions:
+            if definition.name == function and len(definition.parameters) == count:
+                declared = list(definition.parameters)
+                break
+        return [
+            (name or f"argument {number}", default)
+            for number, (name, default) in enumerate(declared, 1)
         ]
 
     def quote(self, line: int) -> str:

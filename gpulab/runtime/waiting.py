@@ -16,13 +16,13 @@ from gpulab.errors import KernelError
 
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 8
+_WARN_AFTER_SECONDS = 8
 _ADVICE = (
     "Only a restart of Python (Kernel > Restart) stops a kernel on the GPU. If a loop may never "
     "end, gpulab.check or a call with small CPU tensors names its line."
 )
 
-_abandoned: dict[threading.Thread, str] = {}  # With the name of the function that each runs.
+_interrupted: dict[threading.Thread, str] = {}  # With the name of the function that each runs.
 
 
 class StillRunning(KeyboardInterrupt):
@@ -44,24 +44,24 @@ def interruptibly(name: str, work: Callable[[], Result]) -> Result:
     thread = threading.Thread(target=run, name=name, daemon=True)
     try:
         thread.start()
-        if not wait([outcome], _PATIENCE_SECONDS).done:
+        if not wait([outcome], _WARN_AFTER_SECONDS).done:
             print(
-                f"{name} is still running after {_PATIENCE_SECONDS} s. {_ADVICE}", file=sys.stderr
+                f"{name} is still running after {_WARN_AFTER_SECONDS} s. {_ADVICE}", file=sys.stderr
             )
         return outcome.result()
     except KeyboardInterrupt:
         if outcome.done():
             raise
-        _abandoned[thread] = name
+        _interrupted[thread] = name
         raise StillRunning(f"{name} is still running on the GPU. {_ADVICE}") from None
 
 
 def _require_idle_gpu() -> None:
     """A further call would only wait behind the one that was interrupted."""
-    for thread, name in list(_abandoned.items()):
+    for thread, name in list(_interrupted.items()):
         if thread.is_alive():
             raise KernelError(
                 f"{name} was interrupted, and is still running on the GPU. {_ADVICE}",
                 kind="endless-loop",
             )
-        del _abandoned[thread]
+        del _interrupted[thread]

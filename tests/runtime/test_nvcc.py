@@ -163,7 +163,7 @@ def test_the_maxima_for_an_older_cuda_let_a_nan_win(no_gpu, monkeypatch):
 
 def test_waiting_says_that_it_is_slow_and_yields_to_interrupt(monkeypatch, capsys):
     release = threading.Event()
-    monkeypatch.setattr(waiting, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(waiting, "_WARN_AFTER_SECONDS", 0)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt, match="spin is still running on the GPU"):
@@ -173,5 +173,5 @@ def test_waiting_says_that_it_is_slow_and_yields_to_interrupt(monkeypatch, capsy
         waiting.interruptibly("next", lambda: 1)
 
     release.set()
-    next(iter(waiting._abandoned)).join()
+    next(iter(waiting._interrupted)).join()
     assert waiting.interruptibly("next", lambda: 1) == 1
