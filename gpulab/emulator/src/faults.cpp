@@ -114,6 +114,11 @@ int walk_fiber(void** frames, int most) {
   return count;
 }
 
+Actor actor_without_frames() {
+  const bool is_thread = side == Side::device && current_stack.bytes;
+  return {is_thread, blockIdx, threadIdx, trace::acting_thread / warpSize};
+}
+
 class SignalHandlers {
  public:
   SignalHandlers() {
@@ -162,18 +167,23 @@ void Fault::name_place(const char* name, Space where, long element) {
   index = element;
 }
 
+Actor actor_here() {
+  Actor actor = actor_without_frames();
+  // Frames are return addresses, which are looked up one byte earlier.
+  if (signalled_instruction) actor.frames[actor.frame_count++] = signalled_instruction + 1;
+  const auto walk = actor.is_thread ? walk_fiber : backtrace;
+  actor.frame_count +=
+      walk(actor.frames + actor.frame_count, std::size(actor.frames) - actor.frame_count);
+  return actor;
+}
+
 Fault fault_here(const char* kind) {
   Fault fault;
   snprintf(fault.kind, sizeof(fault.kind), "%s", kind);
-  const bool is_thread = side == Side::device && current_stack.bytes;
-  Actor& actor = fault.actors[0] = {is_thread, blockIdx, threadIdx};
+  fault.actors[0] = actor_without_frames();
   *outcome = fault;  // In case the stack is too damaged for a backtrace.
   unwinding = true;
-  // Frames are return addresses, which are looked up one byte earlier.
-  if (signalled_instruction) actor.frames[actor.frame_count++] = signalled_instruction + 1;
-  const auto walk = is_thread ? walk_fiber : backtrace;
-  actor.frame_count +=
-      walk(actor.frames + actor.frame_count, std::size(actor.frames) - actor.frame_count);
+  fault.actors[0] = actor_here();
   unwinding = false;
   return fault;
 }

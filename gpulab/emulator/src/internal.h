@@ -45,6 +45,7 @@ inline bool is_on() { return level != Level::off; }
 struct Actor {
   int is_thread;
   uint3 block, thread;
+  unsigned warp;
   Access access;
   AccessMode mode;
   int frame_count;
@@ -61,11 +62,15 @@ struct Fault {
   int is_warning = false;
   int launch = 0;
   long count = 1;
+  size_t length = 0;                   // Of the buffer, in the unit of `index`.
+  size_t suspected_element_bytes = 0;  // Set if the buffer's size seems to be a count of these.
   Actor actors[2] = {};
+  Actor allocator = {};  // The call that made the buffer, if it was one like cudaMalloc.
 
   void say(const char* format, ...) __attribute__((format(printf, 2, 3)));
   void name_place(const char* name, Space where, long element);
 };
+Actor actor_here();
 Fault fault_here(const char* kind);
 [[noreturn]] void throw_fault(const Fault& fault);
 inline void* running_library;  // Where the library of the present call is loaded.

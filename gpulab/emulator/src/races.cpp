@@ -108,6 +108,7 @@ void name_place(Fault* finding, Location location) {
   if (!finding) return;
   const TracedBuffer& buffer = traced_buffer(location.first);
   finding->name_place(buffer.name, buffer.space, location.second / buffer.element_bytes);
+  finding->length = buffer.bytes / buffer.element_bytes;
 }
 
 void check_pair(Stamp earlier, Stamp later, Location location) {

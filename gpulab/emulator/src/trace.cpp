@@ -30,6 +30,7 @@ struct RecentSite {
 std::unordered_map<uint64_t, unsigned> site_numbers;
 std::array<RecentSite, 256> recent_sites;
 std::map<std::tuple<std::string_view, unsigned, unsigned>, size_t> finding_numbers;
+std::map<std::pair<std::string, uint64_t>, size_t> reported_numbers;
 std::vector<Fault> findings;
 std::vector<Request> requests;
 std::vector<Touch> kept_touches;
@@ -91,6 +92,7 @@ Actor actor_of(Witness witness) {
   Actor actor{true,
               position_in(gridDim, witness.thread / block_size),
               position_in(blockDim, witness.thread % block_size),
+              witness.thread % block_size / warpSize,
               site.access,
               site.mode,
               site.frame_count};
@@ -234,6 +236,19 @@ Fault* note(const char* kind, Witness first, Witness second) {
   return &finding;
 }
 
+void report(const Fault& fault) {
+  if (!is_on()) return;
+  const Actor& actor = fault.actors[0];
+  const uint64_t path =
+      hash_of(Work::global, actor.access, actor.mode, actor.frames, actor.frame_count);
+  const auto [entry, is_new] = reported_numbers.try_emplace({fault.kind, path}, findings.size());
+  if (is_new) {
+    findings.emplace_back(fault).launch = launches.size() - 1;
+  } else {
+    ++findings[entry->second].count;
+  }
+}
+
 bool survive(const Fault& fault) {
   const std::string_view kind = fault.kind;
   const bool is_echo = side == Side::device && block_has_lost_threads &&
@@ -258,8 +273,8 @@ GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
   block_size = 0;
   reset_shadows();
   reset_logs();
-  release_memory(sites, site_numbers, recent_sites, findings, finding_numbers, launches,
-                 traced_buffers, requests, kept_touches);
+  release_memory(sites, site_numbers, recent_sites, findings, finding_numbers, reported_numbers,
+                 coverage, launches, traced_buffers, requests, kept_touches);
   sites.emplace_back();
 }
 
@@ -268,6 +283,7 @@ GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
     *bytes = table.size() * sizeof(table[0]);                     \
     return table.data();                                          \
   }
+GPULAB_TABLE(coverage, coverage)
 GPULAB_TABLE(sites, sites)
 GPULAB_TABLE(findings, findings)
 GPULAB_TABLE(launches, launches)

@@ -6,6 +6,7 @@
 //   trace.cpp     keeps the tables that Python reads; ../tables.py mirrors their rows
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "buffers.h"
@@ -49,6 +50,12 @@ struct Request {
   uint32_t lanes_at_once;       // Zero for a WMMA tile, whose lanes have no known addresses.
 };
 
+// A whole program's trace may leave blocks out. See sampling.cpp.
+struct Coverage {
+  long blocks, traced_blocks;
+};
+
+inline std::array<Coverage, 1> coverage;
 inline std::vector<Site> sites;
 inline std::vector<TracedLaunch> launches;
 inline std::vector<TracedBuffer> traced_buffers;
@@ -86,6 +93,8 @@ struct Witness {
 Witness witness_here(unsigned site);
 // Counts a finding. Returns it to be filled in if it is the first of its kind at these sites.
 Fault* note(const char* kind, Witness first, Witness second = {});
+// Counts a finding from `fault_here`, and lets the code go on.
+void report(const Fault& fault);
 // Keeps a fault that ends a thread or the call. Returns whether the other threads should go on.
 bool survive(const Fault& fault);
 // What the limits on a block are divided by. Threads that spin for one which a fault has ended

@@ -44,7 +44,7 @@ def count(sites: Sequence[Site], symbols: Symbols) -> tuple[Counters, dict[int, 
 
 def _is_users(site: Site, symbols: Symbols) -> bool:
     """A branch in the emulator's own `fmaxf` or `half` is none on a GPU."""
-    return site.work != Work.BRANCH or symbols.starts_in_main_file(frames_of(site))
+    return site.work != Work.BRANCH or symbols.starts_in_own_file(frames_of(site))
 
 
 def _sum(sites: Iterable[Site]) -> Counters:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from gpulab.cuda_source.tokens import partner, tokenize
 from gpulab.emulator.tracing import causes
-from gpulab.emulator.tracing.causes import Witness
+from gpulab.emulator.tracing.names import Names
 from gpulab.emulator.tracing.symbols import Symbols
-from gpulab.emulator.tracing.tables import Access, Actor, Fault, Space, frames_of
+from gpulab.emulator.tracing.tables import Access, Fault, Space, frames_of
+from gpulab.emulator.tracing.witnesses import Witness
 
 _VERBS = {Access.READ: "reads", Access.WRITE: "writes", Access.ATOMIC: "atomically updates"}
 
@@ -31,6 +30,9 @@ class Finding:
     is_warning: bool = False
     _witnesses: tuple[Witness, ...] = ()
     _launch: int = 0
+    _length: int = 0  # Of the buffer.
+    file: str | None = None  # Only a whole program's findings name files.
+    other_file: str | None = None
 
     def __repr__(self) -> str:
         return f"{self._headline()}: {self.message}"
@@ -46,15 +48,23 @@ class Finding:
         return " ".join(words)
 
 
-def findings_of(faults: Iterable[Fault], symbols: Symbols, compiled_text: str) -> list[Finding]:
-    """Faults of one kind at the same lines and buffer are one finding. Errors come first."""
-    groups: dict[object, list[tuple[Fault, Finding]]] = {}
+def findings_of(
+    faults: Iterable[Fault], symbols: Symbols, compiled_text: str | Mapping[str, str]
+) -> list[Finding]:
+    """Faults of one kind at the same lines and buffer are one finding. Errors come first.
+
+    For a program of several files, `compiled_text` has each file's text under its name.
+    """
+    names = Names(compiled_text)
+    groups: dict[object, list[_Reading]] = {}
     for fault in faults:
-        found = _read(fault, symbols, compiled_text)
-        lines = frozenset(each.line for each in found._witnesses)
-        key = (found.kind, found.is_warning, lines, found.buffer)
-        groups.setdefault(key, []).append((fault, found))
-    return sorted(map(_fold, groups.values()), key=_rank)
+        reading = _Reading(fault, symbols, names)
+        places = frozenset(witness.place for witness in reading.witnesses)
+        # Equal values make a race harmless only if all are equal, so races are not told apart.
+        is_warning = bool(fault.is_warning) and reading.kind != "race"
+        groups.setdefault((reading.kind, is_warning, places, reading.buffer), []).append(reading)
+    findings = [_fold(group, symbols.names_files) for group in groups.values()]
+    return sorted(findings, key=_rank)
 
 
 def _rank(finding: Finding) -> tuple[bool, bool]:
@@ -62,78 +72,100 @@ def _rank(finding: Finding) -> tuple[bool, bool]:
     return finding.is_warning, finding.kind != "out-of-bounds"
 
 
-def _read(fault: Fault, symbols: Symbols, compiled_text: str) -> Finding:
-    witnesses = [_witness(actor, symbols) for actor in fault.actors if actor.frame_count]
-    witnesses = witnesses or [_witness(fault.actors[0], symbols)]
-    kind, buffer = fault.kind.decode(), fault.buffer.decode(errors="replace")
-    if kind == "race":  # The writer leads, so that the order of running makes no difference.
-        witnesses.sort(key=lambda each: (each.access != Access.WRITE, each.line or 0))
-    first, *others = witnesses
-    text = fault.message.decode(errors="replace")
-    if fault.column and first.line and symbols.starts_in_main_file(frames_of(fault.actors[0])):
-        buffer = _subscripted_name(compiled_text.split("\n")[first.line - 1], fault.column)
-        text = text.replace("an array", f"{buffer}, an array") if buffer else text
+class _Reading:
+    """One fault, in the source's own lines and names. The first witness is its subject."""
 
-    cell = f"{buffer}[{fault.index}]"
-    if kind == "race":
-        (other,) = others
-        text = (
-            f"{_VERBS[first.access]} {cell} on line {first.line}, and {other.name} "
-            f"{_VERBS[other.access]} it on line {other.line}, in no fixed order"
-        )
-    elif kind == "missing-wait" and not text:
-        copy, first = witnesses
-        others, witnesses = [copy], [first, copy]
-        text = (
-            f"{_VERBS[first.access]} {cell} while the asynchronous copy on line {copy.line} may "
-            "still be writing it. A copy is done only when its thread has committed it and waited "
-            "for its group, and other threads need a __syncthreads() after that wait"
-        )
-    elif kind == "uninitialized":
-        text = f"reads {cell}, which no thread of its block has written"
+    def __init__(self, fault: Fault, symbols: Symbols, names: Names) -> None:
+        self.fault, self._names = fault, names
+        self.kind = fault.kind.decode()
+        self.buffer = fault.buffer.decode(errors="replace")
+        self._text = fault.message.decode(errors="replace")
+        self._allocation = symbols.place(frames_of(fault.allocator))
+
+        actors = [actor for actor in fault.actors if actor.frame_count] or [fault.actors[0]]
+        self.witnesses = [Witness.of(actor, symbols) for actor in actors]
+        if self.kind == "race":  # The writer leads, so the order of running makes no difference.
+            self.witnesses.sort(key=lambda racer: (racer.access != Access.WRITE, racer.line or 0))
+        elif self.kind == "missing-wait" and not self._text:
+            self.witnesses.reverse()  # The copy came first, and the access is what is wrong.
+
+        place = self.witnesses[0].place
+        if fault.column and place and symbols.starts_in_own_file(frames_of(fault.actors[0])):
+            self.buffer = names.subscripted(place, fault.column)
+            if self.buffer:
+                self._text = self._text.replace("an array", f"{self.buffer}, an array")
+        elif self._allocation and (name := names.allocated(self._allocation)):
+            self._text = self._text.replace(self.buffer, name)
+            self.buffer = name
+
+    def event(self) -> str:
+        """What happened."""
+        first, other = self.witnesses[0], self.witnesses[-1]
+        verb, cell = _VERBS[first.access], self._cell()
+        if self._text:
+            text = self._text
+        elif self.kind == "race":
+            text = (
+                f"{verb} {cell} on {first.cite(first.place)}, and {other.name} "
+                f"{_VERBS[other.access]} it on {first.cite(other.place)}, in no fixed order"
+            )
+            if self.fault.is_warning:
+                text += ". Both write the same value, so the result is the same either way"
+        elif self.kind == "missing-wait":
+            text = (
+                f"{verb} {cell} while the asynchronous copy on {first.cite(other.place)} may "
+                "still be writing it. A copy is done only when its thread has committed it and "
+                "waited for its group, and other threads need a __syncthreads() after that wait"
+            )
+        elif self.fault.space == Space.SHARED:
+            text = f"reads {cell}, which no thread of its block has written"
+        else:
+            text = f"{verb} {cell}, which nothing has written"
+        if self._allocation and self.kind != "race":
+            text += f" (allocated on {first.cite(self._allocation)})"
+        return f"{first.name}: {text}" if first.thread else text
+
+    def cause(self, group: Sequence[_Reading]) -> str | None:
+        fault, first = self.fault, self.witnesses[0]
+        space = Space(fault.space)
+        if self.kind == "race":
+            return causes.of_race([reading.witnesses for reading in group], space)
+        if self.kind == "uninitialized":
+            return causes.of_unwritten(first, space)
+        if self.kind != "out-of-bounds" or not first.thread or not (self.buffer or fault.column):
+            return causes.BY_KIND.get(self.kind)
+        element_bytes, allocation = fault.suspected_element_bytes, self._allocation
+        if element_bytes and allocation and not self._names.has_sizeof(allocation):
+            return causes.of_count_as_size(first, allocation, element_bytes, self._names)
+        return causes.of_overrun(fault.index, None if fault.column else space)
+
+    def _cell(self) -> str:
+        if self.fault.allocator.frame_count:  # Such memory has no type.
+            return f"byte {self.fault.index} of {self.buffer}"
+        return f"{self.buffer}[{self.fault.index}]"
+
+
+def _fold(group: Sequence[_Reading], names_files: bool) -> Finding:
+    leader = min(group, key=lambda reading: reading.fault.is_warning)
+    fault, first = leader.fault, leader.witnesses[0]
+    other = leader.witnesses[1] if len(leader.witnesses) > 1 else None
+    message = f"{leader.event()}."
+    if cause := leader.cause(group):
+        message += f" Likely cause: {cause}."
     return Finding(
-        kind,
+        leader.kind,
         first.line,
-        f"{first.name}: {text}" if first.thread else text,
-        first.block,
-        first.thread,
-        buffer or None,
-        fault.index if buffer or fault.column else None,
-        others[0].line if others else None,
-        fault.count,
-        bool(fault.is_warning),
-        tuple(witnesses),
-        fault.launch,
+        message,
+        block=first.block,
+        thread=first.thread,
+        buffer=leader.buffer or None,
+        index=fault.index if leader.buffer or fault.column else None,
+        other_line=other.line if other else None,
+        count=sum(reading.fault.count for reading in group),
+        is_warning=bool(fault.is_warning),
+        file=first.file if names_files else None,
+        other_file=other.file if other and names_files else None,
+        _witnesses=tuple(leader.witnesses),
+        _launch=fault.launch,
+        _length=fault.length,
     )
-
-
-def _fold(group: Sequence[tuple[Fault, Finding]]) -> Finding:
-    fault, first = group[0]
-    cause: str | None
-    if first.kind == "race":
-        cause = causes.of_race([each._witnesses for _, each in group], Space(fault.space))
-    elif first.kind == "out-of-bounds" and first.index is not None:
-        space = None if fault.column else Space(fault.space)
-        cause = causes.of_overrun(first.index, space) if first.thread else None
-    else:
-        cause = causes.BY_KIND.get(first.kind)
-    message = f"{first.message}. Likely cause: {cause}." if cause else f"{first.message}."
-    return dataclasses.replace(first, message=message, count=sum(each.count for _, each in group))
-
-
-def _witness(actor: Actor, symbols: Symbols) -> Witness:
-    block, thread = (
-        tuple(each) if actor.is_thread else None for each in (actor.block, actor.thread)
-    )
-    return Witness(block, thread, symbols.line(frames_of(actor)), Access(actor.access))
-
-
-def _subscripted_name(line: str, column: int) -> str:
-    """GCC points at a bracket of `tile[row][column]`, and Clang at its start."""
-    tokens = tokenize(line.encode().decode("ascii", errors="replace"))  # Columns count bytes.
-    index = max((i for i, token in enumerate(tokens) if token.start < column), default=0)
-    while index > 0 and tokens[index].text in ("[", "]"):
-        index = (index if tokens[index].text == "[" else partner(tokens, index) or 1) - 1
-    while index + 2 < len(tokens) and tokens[index + 1].text in (".", "->", "::"):
-        index += 2
-    return tokens[index].text if tokens and tokens[index].text.isidentifier() else ""

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_PLACE = re.compile(r"([^\s/(]+):(\d+)")
+if sys.platform == "darwin":
+    _PLACE = re.compile(r"\(([^()\n]+):(\d+)\)$", re.MULTILINE)
+else:
+    _PLACE = re.compile(r"^(.+):(\d+)(?: \(discriminator \d+\))?$", re.MULTILINE)
 
 
 class Place(NamedTuple):
@@ -24,7 +28,21 @@ class _DlInfo(ctypes.Structure):
 
 
 class Symbols:
-    def __init__(self, library: Path, inside_library: object, main_file: str) -> None:
+    """Finds the learner's lines. By default only those of the file called `main_file` count.
+
+    For a program of several files, `name_of` takes a path as the debug information has it, and
+    returns the name to show, or None if the file is not the learner's.
+    """
+
+    def __init__(
+        self,
+        library: Path,
+        inside_library: object,
+        main_file: str,
+        name_of: Callable[[str], str | None] | None = None,
+    ) -> None:
+        self.names_files = name_of is not None
+        self._name_of = functools.cache(name_of or self._name_if_main)
         self._library = library
         self._base = _load_address(inside_library)
         self._main_file = main_file
@@ -33,33 +51,50 @@ class Symbols:
     def load(self, addresses: Iterable[int]) -> None:
         """Looks addresses up together, since each look-up starts a program."""
         new = set(addresses) - self._places.keys()
-        ours = [each for each in new if _load_address(ctypes.c_void_p(each)) == self._base]
-        self._places |= {each: [] for each in new}
+        ours = [address for address in new if _load_address(ctypes.c_void_p(address)) == self._base]
+        self._places |= {address: [] for address in new}
         # A return address belongs to the instruction after the call.
-        answers = _ask_symboliser(self._library, [each - 1 - self._base for each in ours])
+        answers = _ask_symboliser(self._library, [address - 1 - self._base for address in ours])
         for address, answer in zip(ours, answers, strict=False):
-            self._places[address] = [Place(file, int(n)) for file, n in _PLACE.findall(answer)]
+            self._places[address] = [
+                Place(file, int(line)) for file, line in _PLACE.findall(answer)
+            ]
 
     def places(self, frames: Sequence[int]) -> list[Place]:
         """Where the calls stand that lie in the library, innermost first."""
         self.load(frames)
         return [place for address in frames for place in self._places[address]]
 
-    def line(self, frames: Sequence[int]) -> int | None:
-        """The innermost line in the main source."""
-        lines = (line for file, line in self.places(frames) if file == self._main_file and line)
-        return next(lines, None)
+    def own_places(self, frames: Sequence[int]) -> list[Place]:
+        """Those of `places` that lie in the learner's files, under the names to show."""
+        return [
+            Place(name, line)
+            for file, line in self.places(frames)
+            if line and (name := self._name_of(file))
+        ]
 
-    def starts_in_main_file(self, frames: Sequence[int]) -> bool:
-        return [file for file, _ in self.places(frames)[:1]] == [self._main_file]
+    def place(self, frames: Sequence[int]) -> Place | None:
+        """The innermost place in the learner's files."""
+        return next(iter(self.own_places(frames)), None)
+
+    def line(self, frames: Sequence[int]) -> int | None:
+        place = self.place(frames)
+        return place.line if place else None
+
+    def starts_in_own_file(self, frames: Sequence[int]) -> bool:
+        places = self.places(frames)
+        return bool(places) and self._name_of(places[0].file) is not None
+
+    def _name_if_main(self, path: str) -> str | None:
+        return self._main_file if Path(path).name == self._main_file else None
 
 
 def _ask_symboliser(library: Path, offsets: Sequence[int]) -> list[str]:
     """What the system's tool says of each offset."""
     if sys.platform == "darwin":
-        command, separator = ["atos", "-o", str(library)], r"(?m)^"
+        command, separator = ["atos", "-fullPath", "-o", str(library)], r"(?m)^"
     else:
-        command, separator = ["addr2line", "-a", "-i", "-s", "-e", str(library)], r"(?m)^0x.*$"
+        command, separator = ["addr2line", "-a", "-i", "-e", str(library)], r"(?m)^0x.*$"
     if not offsets or not shutil.which(command[0]):
         return []
     question = "".join(f"{offset:#x}\n" for offset in offsets)

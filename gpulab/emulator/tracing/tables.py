@@ -29,6 +29,7 @@ class Actor(ctypes.Structure):
         ("is_thread", c_int),
         ("block", c_uint * 3),
         ("thread", c_uint * 3),
+        ("warp", c_uint),
         ("access", c_int),
         ("mode", c_int),
         ("frame_count", c_int),
@@ -47,7 +48,10 @@ class Fault(ctypes.Structure):
         ("is_warning", c_int),
         ("launch", c_int),
         ("count", c_long),
+        ("length", c_size_t),
+        ("suspected_element_bytes", c_size_t),
         ("actors", Actor * 2),
+        ("allocator", Actor),
     )
 
 
@@ -57,6 +61,10 @@ class Audit(ctypes.Structure):
 
 class Limits(ctypes.Structure):
     _fields_ = (("cpu_seconds", ctypes.c_double), ("allocated_bytes", c_size_t))
+
+
+class Coverage(ctypes.Structure):
+    _fields_ = (("blocks", c_long), ("traced_blocks", c_long))
 
 
 class Site(ctypes.Structure):
@@ -105,6 +113,7 @@ class Tables:
     buffers: Sequence[Buffer]
     requests: NDArray[np.void]
     touches: NDArray[np.void]
+    coverage: Coverage
 
     @classmethod
     def copied_from(cls, runtime: ctypes.CDLL) -> Tables:
@@ -124,4 +133,5 @@ class Tables:
             rows("buffers", Buffer),
             np.frombuffer(copy("requests"), _REQUEST),
             np.frombuffer(copy("touches"), _TOUCH),
+            Coverage.from_buffer_copy(copy("coverage")),
         )

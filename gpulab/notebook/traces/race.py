@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from gpulab.checking.trace import Trace
-from gpulab.emulator.tracing.causes import Witness
 from gpulab.emulator.tracing.findings import Finding
 from gpulab.emulator.tracing.tables import Access
+from gpulab.emulator.tracing.witnesses import Witness
 from gpulab.notebook.picture import COLOURS, DPI, WIDTH_INCHES, Picture
 from gpulab.notebook.sliding import SlidingPicture
 from gpulab.notebook.traces.stepping import quoted, require_trace
@@ -44,7 +44,7 @@ class Races(SlidingPicture):
         figure = Figure(figsize=(WIDTH_INCHES, 3.9), dpi=DPI)
         axes = figure.add_axes((0.01, 0.14, 0.98, 0.76), xlim=(0, _CELLS), ylim=(-3.2, 3.2))
         axes.set_axis_off()
-        x = _draw_cells(axes, race, self._length_of(race))
+        x = _draw_cells(axes, race, race._length)
         for side, witness in zip((1, -1), race._witnesses, strict=True):
             _draw_thread(axes, witness, quoted(self._report, witness.line), x, side)
         heading = (
@@ -56,12 +56,6 @@ class Races(SlidingPicture):
         cause = textwrap.fill(race.message[race.message.index("Likely cause") :], 130)
         figure.text(0.01, 0.1, cause, size=9, va="top", color="#555")
         return Picture.of(figure, heading), []
-
-    def _length_of(self, race: Finding) -> int:
-        """The elements of the array that the race is on."""
-        buffers = self._report._traced.tables.buffers
-        named = [buffer for buffer in buffers if buffer.name.decode() == race.buffer]
-        return int(max(buffer.bytes // buffer.element_bytes for buffer in named))
 
 
 def _draw_cells(axes: Axes, race: Finding, length: int) -> float:
