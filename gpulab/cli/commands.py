@@ -11,13 +11,14 @@ import io
 import sys
 from collections.abc import Sequence
 
-from gpulab.cli import bench, doctor, export, grade, init, pool, record, roster
+from gpulab.cli import bench, doctor, export, grade, init, pool, record, roster, run
 
-_COMMANDS = (init, doctor, record, bench, pool, grade, roster, export)
+_COMMANDS = (init, doctor, run, record, bench, pool, grade, roster, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    options = run.parse(_parser(), words) if words[:1] == ["run"] else _parser().parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has a ✓.
     try:

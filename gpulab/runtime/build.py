@@ -6,29 +6,29 @@ import logging
 import os
 import re
 import shlex
-import subprocess
 import sys
 import sysconfig
+import tempfile
 import uuid
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
+from gpulab.emulator.frontend.recipe import FRONT_END_FOLDER, preprocessor_flags
+from gpulab.emulator.frontend.translation import PreprocessingFailed, Translation, translate
 from gpulab.runtime import cache, toolchain, unloading
+from gpulab.runtime.direct_build import BuildFailed, keep_line_tables, run_compiler
 from gpulab.runtime.source import digest, folder_digest
 
 _COMMON_FLAGS = ("-std=c++17",)  # torch's own choice changes between its releases.
+_MACRO_FLAGS = ("-D", "-U")
 
 # With nvcc and no GPU, torch would greet a learner with this in red, though the emulator is fine.
 logging.getLogger("torch.utils.cpp_extension").addFilter(
     lambda record: not record.getMessage().startswith("No CUDA runtime is found")
 )
-
-
-class BuildFailed(Exception):
-    """Carries the whole log. Callers reduce it to a CompileError."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Recipe:
     cuda_flags: tuple[str, ...] = ()
     nvcc: toolchain.Compiler | None = None
     objects: tuple[Path, ...] = ()  # From `build_object`, to be linked in.
+    is_emulated: bool = False  # Whether `cpp_source` is CUDA, to be translated for the emulator.
 
 
 def build(recipe: Recipe) -> Path:
@@ -66,6 +67,7 @@ def _key(recipe: Recipe) -> str:
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
             repr((toolchain.host_compiler(), toolchain.nvcc_host_compiler())),
             torch.__version__,
+            folder_digest(FRONT_END_FOLDER, ("*.py",)) if recipe.is_emulated else "",
             *(path.name for path in recipe.objects),
             *(folder_digest(folder, ("*.h", "*.cpp")) for folder in recipe.include_folders),
         ]
@@ -75,39 +77,62 @@ def _key(recipe: Recipe) -> str:
 def _build_uncached(recipe: Recipe, name: str) -> Path:
     """Each attempt has a fresh folder and name, so torch remembers nothing of a failed one."""
     with cache.temporary_folder(name) as folder:
-        for file_name, text in recipe.headers:
-            (folder / file_name).write_text(text, encoding="utf-8")
-        library = _load_inline(recipe, folder)
+        _write_headers(recipe, folder)
+        library = _load_inline(_translated(recipe, folder), folder)
         if not recipe.nvcc:
             unloading.take_over_from_torch(library)
-        if sys.platform == "darwin":  # Its linker leaves the line tables in the object files.
-            lines = library.with_suffix(".dwarf")
-            subprocess.run(["dsymutil", "--flat", library, "-o", lines], check=True)
-            cache.keep(name.replace(".so", ".dwarf"), lines)
+        keep_line_tables(library, name)
         return cache.keep(name, library)
 
 
 def _compile_object(recipe: Recipe, name: str) -> Path:
-    command = [
-        *(toolchain.host_compiler().path, "-fPIC", *_COMMON_FLAGS, "-fvisibility=hidden"),
-        *(f"-I{path}" for path in recipe.include_folders),
-        *("-isystem", sysconfig.get_path("include")),  # As load_inline does, for Python.h.
-        *(*recipe.cpp_flags, "-c", "main.cpp", "-o", name),
-    ]
     with cache.temporary_folder(name) as folder:
-        for file_name, text in (("main.cpp", recipe.cpp_source), *recipe.headers):
-            (folder / file_name).write_text(text, encoding="utf-8")
-        run = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-        if run.returncode != 0:
-            raise BuildFailed(run.stderr.decode(errors="replace"))
+        _write_headers(recipe, folder)
+        recipe = _translated(recipe, folder)
+        (folder / "main.cpp").write_text(recipe.cpp_source, encoding="utf-8")
+        command = [
+            *(toolchain.host_compiler().path, "-fPIC", *_COMMON_FLAGS, "-fvisibility=hidden"),
+            *(f"-I{path}" for path in recipe.include_folders),
+            *("-isystem", sysconfig.get_path("include")),  # As load_inline does, for Python.h.
+            *(*recipe.cpp_flags, "-c", "main.cpp", "-o", name),
+        ]
+        run_compiler(command, folder)
         return cache.keep(name, folder / name)
 
 
-def debug_file(library: Path) -> Path:
-    """Where a library's line numbers are."""
-    if sys.platform != "darwin":
-        return library
-    return cache.find(f"{library.name.partition('-')[0]}.dwarf") or library
+def _translated(recipe: Recipe, folder: Path) -> Recipe:
+    """The recipe with its CUDA made into C++, if it is for the emulator."""
+    if not recipe.is_emulated:
+        return recipe
+    flags = tuple(flag for flag in recipe.cpp_flags if not flag.startswith(_MACRO_FLAGS))
+    return replace(recipe, cpp_source=_translate(recipe, folder).text, cpp_flags=flags)
+
+
+def compiled_texts(recipe: Recipe) -> Mapping[str, str]:
+    """The files of an emulated source as the compiler saw them, for the columns that it reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        _write_headers(recipe, Path(folder))
+        return _translate(recipe, Path(folder)).own_texts
+
+
+def _translate(recipe: Recipe, folder: Path) -> Translation:
+    compiler = toolchain.host_compiler()
+    flags = [
+        *(*_COMMON_FLAGS, *preprocessor_flags(clang=compiler.is_clang)),
+        *(flag for flag in recipe.cpp_flags if flag.startswith(_MACRO_FLAGS)),
+        *(f"-I{path}" for path in recipe.include_folders),
+        *("-isystem", sysconfig.get_path("include")),
+    ]
+    (folder / "source.cu").write_text(recipe.cpp_source, encoding="utf-8")
+    try:
+        return translate(compiler.path, "source.cu", flags, folder)
+    except PreprocessingFailed as failure:
+        raise BuildFailed(str(failure)) from None
+
+
+def _write_headers(recipe: Recipe, folder: Path) -> None:
+    for file_name, text in recipe.headers:
+        (folder / file_name).write_text(text, encoding="utf-8")
 
 
 def _load_inline(recipe: Recipe, folder: Path) -> Path:

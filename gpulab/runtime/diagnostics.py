@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 
 from gpulab.cuda_source.tokens import tokenize
-from gpulab.emulator.frontend.unsupported import explain_undeclared
+from gpulab.emulator.frontend import unsupported
 from gpulab.errors import CompileError
 from gpulab.runtime import slips
 from gpulab.runtime.slips import hints
 from gpulab.runtime.source import MAIN_FILE, Source
 
 _AFTER_THE_SOURCE = "gpulab_entry_points.h"
-_MOST_ERRORS = 3  # Later ones are mostly echoes of the first.
+MOST_ERRORS = 3  # Later ones are mostly echoes of the first.
 
 _PLACE = r"(?P<file>[^\s:(][^:(]*)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc_line>\d+)\)):"
 _ERROR = re.compile(rf"{_PLACE} (?:fatal |catastrophic )?error(?: #[\w-]+)?: (?P<words>.*)")
@@ -30,6 +30,14 @@ _TOOL_ERROR = re.compile(
 
 
 @dataclass(frozen=True)
+class LoggedError:
+    file: str
+    line: int
+    words: str
+    notes: list[str]  # The lines around it, which may lead from a header back to its use.
+
+
+@dataclass(frozen=True)
 class _Error:
     place: str
     line: int | None
@@ -37,13 +45,13 @@ class _Error:
 
 
 def compile_error(log: str, source: Source, *, emulated: bool) -> CompileError:
-    log = re.sub(r"[\u2018\u2019]", "'", re.sub(r"\x1b\[[0-9;]*[mK]", "", log))
+    log = plain(log)
     if "unsupported GNU version" in log or "unsupported clang version" in log:
         return CompileError(
             "This nvcc is too old for the host compiler: install a newer CUDA toolkit, or set CC "
             "to an older gcc; CPU tensors still run on the emulator."
         )
-    errors = _errors(log.splitlines())[:_MOST_ERRORS]
+    errors = _errors(log)[:MOST_ERRORS]
     if not errors and (slip := slips.refused_by_nvcc(source.text)):
         return _error_of(slip, source)  # Some get as far as ptxas or the linker.
     if symbol := re.search(r"undefined symbol: (\S+)", log):
@@ -61,14 +69,11 @@ def compile_error(log: str, source: Source, *, emulated: bool) -> CompileError:
         errors = [_unfinished(source, first.words)]
     lines = []
     for error in errors:
-        code = source.quote(error.line).partition("|")[2] if error.line else ""
-        advice = hints.advice_on(code, error.words, _unknown_name(error))
-        # The compiler's own guess is as likely to come from the C library.
-        words = error.words.partition("; did you mean")[0] if advice else error.words
+        quote = source.quote(error.line) if error.line else ""
+        words, remark = explained(error.words, quote, log, emulated)
         lines.append(f"{error.place}: {words}")
         if error.line is not None:
-            lines.append(source.quote(error.line))
-        remark = advice or (explain_undeclared(_unknown_name(error)) if emulated else None)
+            lines.append(quote)
         if remark and remark not in lines:
             lines.append(remark)
     return CompileError("\n".join(lines), errors[0].line)
@@ -84,31 +89,49 @@ def _error_of(slip: slips.Slip, source: Source) -> CompileError:
     return CompileError(f"line {slip.line}: {slip.words}\n{source.quote(slip.line)}", slip.line)
 
 
-def _unknown_name(error: _Error) -> str:
-    match = _UNDECLARED.search(error.words)
-    return match[1] or match[2] or match[3] if match else ""
+def plain(log: str) -> str:
+    """The log without colours or curly quotes."""
+    return re.sub(r"[\u2018\u2019]", "'", re.sub(r"\x1b\[[0-9;]*[mK]", "", log))
 
 
-def _errors(log: list[str]) -> list[_Error]:
-    found = [(index, match) for index, text in enumerate(log) if (match := _ERROR.match(text))]
-    errors: dict[str, _Error] = {}
+def explained(words: str, quote: str, log: str, emulated: bool) -> tuple[str, str | None]:
+    """The compiler's words on a quoted line, and a remark to stand under them if there is one."""
+    code = quote.partition("|")[2]
+    match = _UNDECLARED.search(words)
+    unknown_name = (match[1] or match[2] or match[3]) if match else ""
+    if advice := hints.advice_on(code, words, unknown_name):
+        # The compiler's own guess is as likely to come from the C library.
+        return words.partition("; did you mean")[0], advice
+    return words, unsupported.explain(words, unknown_name, code, log) if emulated else None
+
+
+def errors_in(log: str) -> list[LoggedError]:
+    lines = log.splitlines()
+    found = [(index, match) for index, text in enumerate(lines) if (match := _ERROR.match(text))]
+    errors = []
     for position, (index, match) in enumerate(found):
-        file, number = match["file"].rsplit("/", 1)[-1], int(match["line"] or match["nvcc_line"])
-        line = number if file == MAIN_FILE else None
-        if line is None:
-            # It is in a header or a template. The notes around it lead back to the learner's line.
-            start = found[position - 1][0] + 1 if position else 0
-            stop = found[position + 1][0] if position + 1 < len(found) else len(log)
-            notes = [*reversed(log[start:index]), *log[index:stop]]
-            notes.sort(key=lambda note: bool(_INCLUDED_FROM.match(note)))  # The least telling last.
-            mention = _MENTION.search("\n".join(notes))
-            line = int(mention[1] or mention[2]) if mention else None
-        place = f"line {line}" if line else f"{file}, line {number}"
-        if own_header := re.fullmatch(r"\d+_(.*)", file):
-            place = f"{own_header[1]}, line {number}"
+        start = found[position - 1][0] + 1 if position else 0
+        stop = found[position + 1][0] if position + 1 < len(found) else len(lines)
+        notes = [*reversed(lines[start:index]), *lines[index:stop]]
+        notes.sort(key=lambda note: bool(_INCLUDED_FROM.match(note)))  # The least telling last.
         words = match["words"].replace("gpulab_type_", "").replace("gpulab_cuda::", "")
         words = re.sub(r" \[-[fW][\w=,+-]+\]$", "", words)  # Such as [-fpermissive].
-        errors.setdefault(place, _Error(place, line, words))
+        line = int(match["line"] or match["nvcc_line"])
+        errors.append(LoggedError(match["file"], line, words, notes))
+    return errors
+
+
+def _errors(log: str) -> list[_Error]:
+    errors: dict[str, _Error] = {}
+    for error in errors_in(log):
+        file = error.file.rsplit("/", 1)[-1]
+        line = error.line if file == MAIN_FILE else None
+        if line is None and (mention := _MENTION.search("\n".join(error.notes))):
+            line = int(mention[1] or mention[2])
+        place = f"line {line}" if line else f"{file}, line {error.line}"
+        if own_header := re.fullmatch(r"\d+_(.*)", file):
+            place = f"{own_header[1]}, line {error.line}"
+        errors.setdefault(place, _Error(place, line, error.words))
     return list(errors.values())
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,18 +10,20 @@ import torch
 
 from gpulab.emulator import devices
 from gpulab.emulator.frontend import recipe
-from gpulab.emulator.frontend.rewriter import rewrite
-from gpulab.emulator.machine import HostArray, InterruptedAt, Machine
+from gpulab.emulator.machine import HostArray, InterruptedAt
 from gpulab.emulator.tracing.findings import Finding, findings_of
 from gpulab.emulator.tracing.symbols import Symbols
 from gpulab.emulator.tracing.tables import Fault, Level, Tables, frames_of
-from gpulab.errors import CompileError, Interrupted, KernelError
+from gpulab.errors import Interrupted, KernelError
 from gpulab.runtime import diagnostics, toolchain, unloading
-from gpulab.runtime.build import BuildFailed, Recipe, build, debug_file
+from gpulab.runtime.build import Recipe, compiled_texts
+from gpulab.runtime.direct_build import debug_file, machine
 from gpulab.runtime.library import INCLUDE_FOLDER, Library, Program, Reply, Signature
 from gpulab.runtime.output import c_output_discarded
 from gpulab.runtime.parameters import Argument, Number, Parameter, Passing
 from gpulab.runtime.source import MAIN_FILE
+
+__all__ = ["EmulatedLibrary", "Traced", "machine", "recipe_for"]
 
 _PRELUDE = "".join(
     f'#include "{header}"\n'
@@ -35,23 +36,11 @@ _PRELUDE = "".join(
 )
 
 
-_starting = threading.Lock()
-
-
-def machine() -> Machine:
-    """The process has one, because its runtime has one set of state to guard."""
-    with _starting:
-        return _start_machine()
-
-
-@functools.cache
-def _start_machine() -> Machine:
-    folders = (recipe.INCLUDE_FOLDER, recipe.RUNTIME_FOLDER)
-    try:
-        return Machine(build(Recipe(recipe.runtime_source(), recipe.RUNTIME_FLAGS, folders)))
-    except BuildFailed as failure:
-        compiler = toolchain.host_compiler().path
-        raise CompileError(f"{compiler} cannot build the emulator's runtime:\n{failure}") from None
+def recipe_for(text: str, headers: tuple[tuple[str, str], ...], macros: Sequence[str]) -> Recipe:
+    """How to build CUDA text for the emulator. `macros` are -D and -U flags."""
+    flags = recipe.kernel_flags(clang=toolchain.host_compiler().is_clang)
+    folders = (recipe.INCLUDE_FOLDER, INCLUDE_FOLDER)
+    return Recipe(text, (*flags, *macros), folders, headers, is_emulated=True)
 
 
 class Traced(NamedTuple):
@@ -69,22 +58,17 @@ class EmulatedLibrary(Library):
     def __init__(self, program: Program) -> None:
         diagnostics.refuse_as_nvcc_does(program.source)
         self._machine = machine()
-        source = program.source.transformed(rewrite)
-        flags = recipe.kernel_flags(clang=toolchain.host_compiler().is_clang)
-        macros = tuple(flag for flag in program.flags if flag.startswith(("-D", "-U")))
-        path = program.build(
-            Recipe(
-                _PRELUDE + program.with_entry_points(source.text),
-                flags + macros + devices.flags_for(program.emulated_gpu),
-                (recipe.INCLUDE_FOLDER, INCLUDE_FOLDER),
-                source.headers,
-            )
+        macros = [flag for flag in program.flags if flag.startswith(("-D", "-U"))]
+        self._recipe = recipe_for(
+            _PRELUDE + program.with_entry_points(program.source.text),
+            program.source.headers,
+            [*macros, *devices.flags_for(program.emulated_gpu)],
         )
+        path = program.build(self._recipe)
         with self._machine.lock:  # Loading and unloading both call into the runtime.
             super().__init__(program, path)
             unloading.when_collected(self.handle)
             unloading.close_unused()
-        self._compiled_text = source.text
         self._symbols = Symbols(debug_file(path), self.handle.gpulab_call, MAIN_FILE)
 
     def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
@@ -124,16 +108,24 @@ class EmulatedLibrary(Library):
         self._symbols.load(
             address for row in (*tables.sites, *actors) for address in frames_of(row)
         )
-        findings = host_findings + findings_of(tables.faults, self._symbols, self._compiled_text)
+        findings = host_findings + self._findings(tables.faults)
         return Traced(findings, tables, self._symbols)
 
+    def _findings(self, faults: Sequence[Fault]) -> list[Finding]:
+        needs_text = any(fault.column for fault in faults)
+        return findings_of(faults, self._symbols, self._compiled_text if needs_text else "")
+
+    @functools.cached_property
+    def _compiled_text(self) -> str:
+        return compiled_texts(self._recipe).get(MAIN_FILE, "")
+
     def _error_of(self, fault: Fault) -> KernelError:
-        (finding,) = findings_of([fault], self._symbols, self._compiled_text)
+        (finding,) = self._findings([fault])
         quote = f"\n{self.program.source.quote(finding.line)}" if finding.line else ""
         return KernelError(f"{finding}{quote}", finding.line, finding.kind)
 
     def _interruption(self, signature: Signature, fault: Fault) -> Interrupted:
-        (finding,) = findings_of([fault], self._symbols, self._compiled_text)
+        (finding,) = self._findings([fault])
         message = f"{signature.name} was interrupted"
         if finding.thread:
             message += f" in block {finding.block}, thread {finding.thread}"

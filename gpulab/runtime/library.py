@@ -12,7 +12,8 @@ from pathlib import Path
 
 from gpulab.errors import KernelError, UnsupportedInput
 from gpulab.runtime import diagnostics
-from gpulab.runtime.build import BuildFailed, Recipe, build
+from gpulab.runtime.build import Recipe, build
+from gpulab.runtime.direct_build import BuildFailed
 from gpulab.runtime.parameters import Argument, CType, Number, Parameter, Passing, literal_value
 from gpulab.runtime.source import MAIN_FILE, Source
 

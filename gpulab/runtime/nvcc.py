@@ -13,7 +13,8 @@ import torch
 
 from gpulab.errors import CompileError
 from gpulab.runtime import cache, toolchain
-from gpulab.runtime.build import BuildFailed, Recipe, build
+from gpulab.runtime.build import Recipe, build
+from gpulab.runtime.direct_build import BuildFailed
 from gpulab.runtime.library import INCLUDE_FOLDER, Program
 from gpulab.runtime.source import Source, digest
 from gpulab.runtime.toolchain import Compiler

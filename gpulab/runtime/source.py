@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -55,10 +55,6 @@ class Source:
             return _LOCAL_INCLUDE.sub(rename, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
 
         return cls(take_headers(text, folder), tuple(headers.items()))
-
-    def transformed(self, transform: Callable[[str], str]) -> Source:
-        headers = tuple((name, transform(text)) for name, text in self.headers)
-        return Source(transform(self.text), headers)
 
     @cached_property
     def fingerprint(self) -> str:

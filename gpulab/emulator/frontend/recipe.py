@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-INCLUDE_FOLDER = Path(__file__).parent / "include"
+FRONT_END_FOLDER = Path(__file__).parent
+INCLUDE_FOLDER = FRONT_END_FOLDER / "include"
 RUNTIME_FOLDER = Path(__file__).parents[1] / "src"
 
 # Fortified longjmp refuses to move between stacks. macOS hides makecontext behind _XOPEN_SOURCE.
@@ -14,8 +15,30 @@ RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-fra
 )
 
 
+NVCC_MACROS = (
+    *("-D__CUDACC__", "-D__NVCC__"),
+    *("-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=0", "-D__CUDACC_VER_BUILD__=0"),
+)
+
+
+def preprocessor_flags(*, clang: bool) -> tuple[str, ...]:
+    """GCC would break a line wherever it uses a macro of a system header."""
+    return () if clang else ("-ftrack-macro-expansion=0",)
+
+
 def runtime_source() -> str:
     return "".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME_FOLDER.glob("*.cpp")))
+
+
+def host_flags(*, clang: bool) -> tuple[str, ...]:
+    """For a file with no kernels. Its accesses are watched, to see it touch device memory."""
+    common = (
+        *("-O2", "-g1", "-gdwarf-4", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
+        *("-fsanitize=thread", "-fsanitize-coverage=trace-pc"),
+    )
+    if clang:
+        return (*common, "-mllvm", "-tsan-instrument-func-entry-exit=0")
+    return (*common, "--param=tsan-instrument-func-entry-exit=0")
 
 
 def kernel_flags(*, clang: bool) -> tuple[str, ...]:
@@ -27,7 +50,6 @@ def kernel_flags(*, clang: bool) -> tuple[str, ...]:
         "-ffp-contract=off",
         "-fwrapv",
         "-fno-threadsafe-statics",
-        "-Werror=vla",  # nvcc has no variable-length arrays in kernels.
         "-Wno-narrowing",
         "-fsanitize=thread,alignment,integer-divide-by-zero",
     )

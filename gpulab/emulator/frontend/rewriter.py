@@ -1,28 +1,21 @@
 """Turns the parts of CUDA that are not C++ into calls of include/gpulab/launch.h.
 
-Every edit keeps the line breaks, so the compiler's line numbers are the learner's. Refusals are
-pragmas that the compiler reports: it knows the line, and which side of an `#if` is live.
+It reads preprocessed code, so it never meets a macro or an `#if`. Every edit keeps the line breaks,
+so the compiler's line numbers are the learner's. Refusals are pragmas, which the compiler reports.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpulab.cuda_source.declarations import Definition, declared_name, defined_functions
-from gpulab.cuda_source.tokens import (
-    END_OF_DIRECTIVE,
-    Token,
-    directives,
-    outermost,
-    partner,
-    split_at_commas,
-    tokenize,
-    without_if_0,
-)
-from gpulab.emulator.frontend import ptx, unsupported
+from gpulab.cuda_source.declarations import declared_name
+from gpulab.cuda_source.tokens import Token, outermost, partner, split_at_commas
+from gpulab.emulator.frontend import ptx
+from gpulab.emulator.frontend.expanded import Edit, Expanded
+from gpulab.emulator.frontend.outline import ATTRIBUTES, Declaration, all_in, outline
 
 _STORAGE = {"extern", "static", "__device__"}
-_ALIGNMENT = {"alignas", "__align__", "__attribute__"}
+_ALIGNMENT = {"alignas", "__attribute__"}
 _IN_GLOBAL_MEMORY = {"__device__", "__managed__"}
 _NOT_A_TRACED_VARIABLE = {
     "extern",
@@ -33,51 +26,47 @@ _NOT_A_TRACED_VARIABLE = {
     "__shared__",
 }
 _BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
-_WHOLE_LAUNCH = (
-    "a launch reads kernel<<<grid, block>>>(arguments), all in the code or all in one macro"
-)
+_FORM_OF_A_LAUNCH = "a launch reads kernel<<<grid, block>>>(arguments)"
 
 
-def rewrite(source: str) -> str:
-    """A directive may stand in the middle of a declaration, so each is read apart from the code."""
-    tokens = list(without_if_0(tokenize(source)))
-    functions = defined_functions(tokens)
-    code = [token for token in tokens if not token.in_directive]
-    edits = [
-        edit for run in (code, *directives(tokens)) for edit in _Rewriter(run, functions).edits()
-    ]
-    pieces, position = [], 0
-    for token, text in sorted(edits, key=lambda edit: edit[0].start):
-        pieces += [source[position : token.start], text]
-        position = token.end
-    return "".join(pieces) + source[position:]
+def rewrite(code: Expanded) -> Expanded:
+    return code.edited(_Rewriter(code.tokens).edits())
 
 
 class _Rewriter:
-    def __init__(self, tokens: Sequence[Token], functions: Sequence[Definition]) -> None:
+    def __init__(self, tokens: Sequence[Token]) -> None:
         self.tokens = tokens
         self.replacements: dict[int, str] = {}
-        self.kernels = {each.name for each in functions if "__global__" in each.specifiers}
-        self.kernels -= {each.name for each in functions if "__global__" not in each.specifiers}
-        self.helpers = {each.name for each in functions if "__device__" in each.specifiers}
+        declarations = list(all_in(outline(tokens)))
+        self.functions = [each for each in declarations if each.is_function]
+        # A prototype may carry the qualifier that the definition lacks.
+        self.on_device = {
+            each.name for each in declarations if each.runs_on_device and not each.is_function
+        }
+        self.kernels = {each.name for each in self.functions if "__global__" in each.words}
+        self.kernels -= {each.name for each in self.functions if "__global__" not in each.words}
+        self.helpers = {each.name for each in self.functions if "__device__" in each.words}
 
-    def edits(self) -> list[tuple[Token, str]]:
+    def edits(self) -> list[Edit]:
         index = 0
         while index < len(self.tokens):
             index = self._visit(index) + 1
-        return [(self.tokens[index], text) for index, text in self.replacements.items()]
+        for function in self.functions:
+            self._mark_side(function)
+        return [
+            Edit(self.tokens[index].start, self.tokens[index].end, text)
+            for index, text in self.replacements.items()
+        ]
 
     def _visit(self, index: int) -> int:
         """Rewrites what starts at `index`, and returns the last index that it dealt with."""
         text = self._text(index)
-        if self._reads(index, "#", "include"):
-            return self._include(index)
         if self._reads(index, "<", "<", "<") and self._text(index - 1) != "operator":
             self._launch(index)
             return index + 2
-        if text == "__shared__" and self._text(index - 1) not in ("define", "ifdef", "ifndef"):
+        if text == "__shared__":
             self._shared(index)
-        elif text in _IN_GLOBAL_MEMORY and not self.tokens[index].in_directive:
+        elif text in _IN_GLOBAL_MEMORY:
             self._name_variables(index)
         elif text in self.helpers and self._stores_to_memory(index - 1):
             self._hold_result(index)
@@ -85,8 +74,6 @@ class _Rewriter:
             self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
         elif text in ptx.KEYWORDS:
             self._inline_ptx(index)
-        elif reason := unsupported.refuse_name(text):
-            self._refuse(index, reason)
         return index
 
     def _text(self, index: int) -> str:
@@ -139,24 +126,58 @@ class _Rewriter:
         else:
             self._refuse(keyword, ptx.REFUSAL)
 
-    def _include(self, index: int) -> int:
-        end = index
-        while self._text(end) != END_OF_DIRECTIVE:
-            end += 1
-        header = "".join(self._text(each) for each in range(index + 2, end))[1:-1]
-        if reason := unsupported.refuse_header(header):
-            self._erase(index, end)
-            self._refuse(index, reason)
-        elif header in unsupported.IMPLIED_HEADERS:
-            self._erase(index, end)
-        return end
+    def _mark_side(self, function: Declaration) -> None:
+        """Tells the compiler which rules hold in a function: the device's or the host's."""
+        assert function.body is not None
+        opener, closer = function.body.start, function.body[-1]
+        if opener == closer:
+            return  # The body never ends, and the compiler will say so.
+        if function.runs_on_device:
+            entry = " GPULAB_ENTER_KERNEL" if "__global__" in function.words else ""
+            self.replacements[opener] = f"{{ GPULAB_BEGIN_DEVICE_CODE{entry} "
+            self._prepend(closer, " GPULAB_END_DEVICE_CODE ")
+        elif self._needs_no_steps(function):
+            start = function.span.start
+            while self._text(start) == "template":
+                start = (partner(self.tokens, start + 1) or start) + 1
+            if self._reads(start, "extern", '"C"'):
+                start += 2
+            if self._text(start).isidentifier():
+                self._prepend(start, "GPULAB_WITHOUT_STEPS ")
+
+    def _needs_no_steps(self, function: Declaration) -> bool:
+        """Whether this is host code that a timer can stop, which it cannot inside the C library."""
+        if function.name in self.on_device or "constexpr" in function.words:
+            return False
+        for index in function.body or ():
+            if self._text(index) in ("goto", "do"):
+                return False
+            if self._text(index) in ("for", "while") and self._has_call(self._statement(index)):
+                return False
+        return True
+
+    def _statement(self, start: int) -> range:
+        """From `start` to the end of its statement, with any `else`."""
+        for index in outermost(self.tokens, start, len(self.tokens)):
+            end = (partner(self.tokens, index) or index) if self._text(index) == "{" else index
+            if self._text(end) in (";", "}") and self._text(end + 1) != "else":
+                return range(start, end)
+        return range(start, len(self.tokens))
+
+    def _has_call(self, span: range) -> bool:
+        return any(
+            self._text(index + 1) == "("
+            and (self._text(index).isidentifier() or self._text(index) == ">")
+            and self._text(index) not in ("for", "while", "if", "switch", "sizeof")
+            for index in span
+        )
 
     def _launch(self, opening: int) -> None:
         start = self._start_of_kernel(opening)
         closing = self._end_of_configuration(opening + 3)
         end = partner(self.tokens, closing + 3) if closing else None
         if start is None or closing is None or end is None:
-            self._refuse(opening, _WHOLE_LAUNCH)
+            self._refuse(opening, _FORM_OF_A_LAUNCH)
             return
         parameters, arguments = self._forward_arguments(closing + 4, end)
         self._prepend(
@@ -168,7 +189,7 @@ class _Rewriter:
         self._prepend(closing, ")")
 
     def _start_of_kernel(self, end: int) -> int | None:
-        """Walks back over `space::kernel<T>`, `(*pointer)`, `table[i]` or `prefix##name`."""
+        """Walks back over `space::kernel<T>`, `(*pointer)` or `table[i]`."""
         index: int | None = end - 1
         while index is not None and index >= 0:
             text = self._text(index)
@@ -181,7 +202,7 @@ class _Rewriter:
                 return None
             elif self._text(index - 1) == "template":
                 index -= 1
-            elif self._text(index - 1) not in ("::", "##", ".", "->"):
+            elif self._text(index - 1) not in ("::", ".", "->"):
                 return index
             elif self._text(index - 2) in _BEFORE_A_STATEMENT | {"return", ",", "?", ""}:
                 return index - 1
@@ -193,7 +214,7 @@ class _Rewriter:
         for index in outermost(self.tokens, start, len(self.tokens)):
             if self._reads(index, ">", ">", ">", "("):
                 return index
-            if self._text(index) in (";", END_OF_DIRECTIVE):
+            if self._text(index) == ";":
                 break
         return None
 
@@ -207,7 +228,7 @@ class _Rewriter:
         literals = {}
         for position, item in enumerate(items):
             text = " ".join(self._text(index) for index in item)
-            if text in ("0", "NULL") or text.startswith("{"):
+            if text in ("0", "NULL", "__null") or text.startswith("{"):
                 literals[position] = text
         if not literals:
             return "auto&... gpulab_arguments", "gpulab_arguments..."
@@ -223,37 +244,55 @@ class _Rewriter:
     def _shared(self, keyword: int) -> None:
         """`__shared__ T a[4];` becomes `typedef T A[4]; static auto& a = shared<A>("a");`."""
         rest = outermost(self.tokens, keyword, len(self.tokens))
-        end = next((i for i in rest if self._text(i) in (";", END_OF_DIRECTIVE)), None)
+        end = next((index for index in rest if self._text(index) == ";"), None)
         if end is None:
             self._refuse(keyword, "this __shared__ declaration has no semicolon")
             return
-        self._erase_storage_and_alignment(keyword, end)
+        start = self._start_of_declaration(keyword)
+        self._erase_storage_and_alignment(start, end)
         references = []
-        declarators = split_at_commas(self.tokens, keyword + 1, end, templates=True)
-        for declarator in declarators or [range(0)]:
-            index = declared_name(self.tokens, declarator)
+        for declarator in split_at_commas(self.tokens, start, end, templates=True):
+            index = self._name_in(declarator)
             outer = outermost(self.tokens, declarator.start, declarator.stop, templates=True)
             if any(self._text(each) == "=" for each in outer):
                 self._refuse(keyword, "a __shared__ variable cannot have an initialiser")
                 return
-            if index is None:
-                self._refuse(keyword, "the emulator needs __shared__ beside the name it declares")
+            if index is None or index == keyword:
+                self._refuse(keyword, "this __shared__ declaration has no name")
                 return
             name = self._text(index)
-            # In a macro the name may be a parameter, which only pasting carries into the alias.
-            suffix = f"{'##' if self.tokens[index].in_directive else ''}{name}"
-            alias = f"gpulab_type_{suffix}"
-            self.replacements[index] = alias
+            alias = self.replacements[index] = f"gpulab_type_{name}"
             references.append(
                 f'static auto& {name} = ::gpulab::emulator::shared<{alias}>("{name}")'
             )
             if self._reads(index + 1, "[", "]"):
                 references.append(
-                    f"const bool gpulab_named_{suffix} = "
+                    f"const bool gpulab_named_{name} = "
                     f'::gpulab::emulator::named_dynamic<{alias}>("{name}")'
                 )
-        self.replacements[keyword] = "typedef"
+        self._erase(keyword, keyword + 1)
+        self._prepend(start, "typedef ")
         self._prepend(end, "; " + "; ".join(references))
+
+    def _start_of_declaration(self, index: int) -> int:
+        """Walks back over the types and qualifiers that stand before a qualifier."""
+        while index > 0:
+            before = self._text(index - 1)
+            opener = partner(self.tokens, index - 1) if before in (")", ">") else None
+            if opener and (before == ">" or self._text(opener - 1) in ATTRIBUTES):
+                index = opener
+            elif before in _BEFORE_A_STATEMENT:
+                break
+            else:
+                index -= 1
+        return index
+
+    def _name_in(self, declarator: range) -> int | None:
+        """The index of the declared name, which in `float (*rows)[4]` is in parentheses."""
+        for index in outermost(self.tokens, declarator.start, declarator.stop, templates=True):
+            if self._text(index) == "(" and self._text(index - 1) not in ATTRIBUTES:
+                return self._name_in(range(index + 1, partner(self.tokens, index) or index))
+        return declared_name(self.tokens, declarator)
 
     def _name_variables(self, keyword: int) -> None:
         """Follows `__device__ int count;` with a call that tells the tracer of `count`."""
@@ -279,17 +318,8 @@ class _Rewriter:
                 call = f'::gpulab::emulator::named("{name}", {name})'
                 self._prepend(end, f"; static const bool gpulab_named_{name} = {call}")
 
-    def _erase_storage_and_alignment(self, keyword: int, end: int) -> None:
+    def _erase_storage_and_alignment(self, start: int, end: int) -> None:
         """A typedef takes neither, and the runtime aligns every array generously."""
-        start = keyword
-        while True:
-            opener = partner(self.tokens, start - 1) if self._text(start - 1) == ")" else None
-            if opener and self._text(opener - 1) in _ALIGNMENT:
-                start = opener - 1
-            elif self._text(start - 1) in _STORAGE | {"volatile"}:
-                start -= 1
-            else:
-                break
         for index in outermost(self.tokens, start, end):
             if self._text(index) in _STORAGE:
                 self._erase(index, index + 1)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 
+_LACKS = "the emulator lacks"
+_PREFIXES = ("cuda", "CUDA", "cublas", "CUBLAS", "__", "atomic")
+_UNKNOWN = re.compile(r"namespace|not a member|no member named|no (template|type) named")
+
 # These stand for nothing beyond cuda_runtime.h, which every source gets.
 IMPLIED_HEADERS = {
     "cuda.h",
@@ -31,19 +35,27 @@ _FEATURES = {
 _NAMES = {feature: re.compile(pattern) for feature, pattern in _FEATURES.items()}
 
 
-def refuse_header(header: str) -> str | None:
-    return f"the emulator does not have <{header}>" if _HEADERS.fullmatch(header) else None
+def stand_in_for(header: str) -> str | None:
+    """The text that takes the place of a header of CUDA's. None for any other header."""
+    if header in IMPLIED_HEADERS:
+        return "#include <cuda_runtime.h>\n"
+    return f'#pragma message("{_LACKS} <{header}>")\n' if _HEADERS.fullmatch(header) else None
 
 
-def refuse_name(name: str) -> str | None:
-    for feature, pattern in _NAMES.items():
-        if pattern.fullmatch(name):
-            return f"the emulator does not have {feature} ({name})"
-    return None
+def explain(words: str, unknown_name: str, code: str, log: str) -> str | None:
+    """A remark on a compiler's error, if something that the emulator lacks may be its cause.
 
-
-def explain_undeclared(name: str) -> str | None:
-    """A remark for a name that the compiler does not know, if it could be CUDA's."""
-    if name.startswith(("cuda", "CUDA", "__", "atomic")) or name.endswith(("inv", "invf")):
-        return f"If {name} is spelled right and its header is included, the emulator lacks it."
+    `words` are the error's, `code` is the line that it names, and `log` is all that was said.
+    """
+    for name in (unknown_name, *re.findall(r"\b__\w+__\b", code)):
+        for feature, pattern in _NAMES.items():
+            if pattern.fullmatch(name):
+                return f"The emulator does not have {feature} ({name})."
+    headers = dict.fromkeys(re.findall(rf"{_LACKS} (<\S+>)", log))
+    if headers and (unknown_name or _UNKNOWN.search(words)):
+        return f"The emulator does not have {', '.join(headers)}."
+    if unknown_name.startswith(_PREFIXES) or unknown_name.endswith(("inv", "invf")):
+        return (
+            f"If {unknown_name} is spelled right and its header is included, the emulator lacks it."
+        )
     return None

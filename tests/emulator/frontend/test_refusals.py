@@ -18,8 +18,8 @@ def in_kernel(statement):
 @pytest.mark.parametrize(
     ("source", "name"),
     [
-        ("\n\n#include <cooperative_groups.h>", "<cooperative_groups.h>"),
-        ("\n\n#include <thrust/sort.h>", "<thrust/sort.h>"),
+        ("#include <cufft.h>\n\ncufftHandle plan;", "<cufft.h>"),
+        ("#include <thrust/sort.h>\n\nusing namespace thrust;", "<thrust/sort.h>"),
         (in_kernel('asm volatile("bar.sync 0;");'), "inline PTX"),
         (in_kernel("*f = tex2D<float>(0, 1, 2);"), "tex2D"),
         (in_kernel("*f = __shfl_down(*f, 1);"), "__shfl_down"),

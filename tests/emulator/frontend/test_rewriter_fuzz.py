@@ -1,8 +1,7 @@
-"""Seeded valid programs, written to mislead the rewriter. Each runs right or is refused by line."""
+"""Seeded valid programs, written to mislead the rewriter. Each must run right."""
 
 import os
 import random
-import re
 
 import pytest
 import torch
@@ -24,6 +23,7 @@ template <int N> struct Number { static constexpr int value = N; };
 struct Sink { template <typename T> friend int operator<<(Sink, Box<T>) { return 0; } };
 #define LAUNCH(kernel, ...) kernel<<<1, 4>>>(__VA_ARGS__)
 #define SHARE(type, name) __shared__ type name[4]
+#define SIZES <<<1, 4, 16>>>
 #define FAST __shared__
 __host__ __device__ constexpr int second(int, int b) { return b; }
 """
@@ -65,10 +65,10 @@ SHARED = [
     ("__shared__ union { int a [ 4 ] ; float f ; } t , s ;", "s.a[{}]"),
     ("__shared__ decltype ( 1 + 1 ) s [ 4 ] __attribute__ ( ( aligned ( 16 ) ) ) ;", "s[{}]"),
     ("SHARE(int,~s) ;", "s[{}]"),
-]
-REFUSED = [
     ("__shared__ int ( s ) [ 4 ] , ( * rows ) [ 4 ] ;", "s[{}]"),
     ("FAST int s [ 4 ] ;", "s[{}]"),
+    ("extern volatile int __shared__ s [ ] ;", "s[{}]"),
+    ("static Pair < int , Box<int> > __shared__ __align__(8) s [ 4 ] ;", "s[{}].first"),
 ]
 # What stands before and after the kernel `K`, and how it is named in a launch.
 FORMS = [
@@ -104,12 +104,12 @@ STATEMENTS = [
 ]
 
 
-def program(seed, count, declarations=SHARED):
+def program(seed, count):
     """Kernel n mirrors four threads' numbers through shared memory, and adds n."""
     pick = random.Random(seed).choice
     kernels, launches = [], []
     for n in range(count):
-        (declaration, cell), (before, after, name) = pick(declarations), pick(FORMS)
+        (declaration, cell), (before, after, name) = pick(SHARED), pick(FORMS)
         kernels.append(
             f"{before} __global__ void K ( int * y , int n , int zero = 0 ) {{ {declaration} "
             f"{cell.format('threadIdx.x')} = threadIdx.x + ZERO ; __syncthreads ( ) ; "
@@ -117,6 +117,7 @@ def program(seed, count, declarations=SHARED):
         )
         arguments = f"y + {4 * n} , {n} {pick(['', ', 0', ', ZERO', ', { }'])}"
         calls = [f"{name} <<< {pick(CONFIGURATIONS)} >>> ( {arguments} )"] * 8
+        calls.append(f"{name} SIZES ( {arguments} )")
         if name == "K" and "extern" not in declaration:
             calls += [f"LAUNCH(K,~y+{4 * n},~{n})"] * 8
         if "(" in name[0]:  # Through a pointer there are no default arguments.
@@ -134,21 +135,6 @@ def test_a_program_runs_right(seed):
     y = torch.zeros(KERNELS, 4, dtype=torch.int32)
     assert gpulab.trace(gpulab.compile(program(seed, KERNELS), ["run"]).run, y).findings == []
     assert torch.equal(y, torch.arange(KERNELS)[:, None] + torch.tensor([3, 2, 1, 0]))
-
-
-@pytest.mark.parametrize("declaration", REFUSED)
-def test_what_it_cannot_rewrite_is_refused_by_line(declaration):
-    source = program(0, 1, [declaration])
-    with pytest.raises(gpulab.CompileError, match="__shared__ beside the name") as error:
-        gpulab.compile(source, ["run"])
-    assert re.search("__shared__|FAST", source.split("\n")[error.value.line - 1])
-
-
-def test_a_launch_that_a_macro_splits_is_refused_by_line():
-    source = "#define SIZES <<<1, 4>>>\n__global__ void k() {}\nvoid run() { k SIZES(); }"
-    with pytest.raises(gpulab.CompileError, match="all in one macro") as error:
-        gpulab.compile(source)
-    assert error.value.line in (1, 3)  # g++ names the use, and clang may name the macro.
 
 
 @pytest.mark.nvcc

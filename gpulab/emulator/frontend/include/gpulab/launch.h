@@ -4,17 +4,16 @@
 #include <type_traits>
 
 #include "host_api.h"
+#include "keywords.h"
 #include "services.h"
 
-// For the code that starts each thread: watching it would cost time and show nothing.
-#if defined(__clang__)
-#define GPULAB_UNWATCHED __attribute__((no_sanitize("thread", "alignment", "coverage")))
-#elif __has_attribute(no_sanitize_coverage)
-#define GPULAB_UNWATCHED __attribute__((no_sanitize("thread", "alignment"), no_sanitize_coverage))
-#else
-#define GPULAB_UNWATCHED
-#endif
-#define GPULAB_PASS_THROUGH GPULAB_UNWATCHED __attribute__((always_inline))
+#pragma GCC visibility push(default)
+namespace gpulab::emulator {
+bool is_on_device();
+void warn_of_empty_kernel(const char* name, int needed_architecture);
+void enter_kernel(const char* signature);  // Only where each kernel has counters of its own.
+}  // namespace gpulab::emulator
+#pragma GCC visibility pop
 
 namespace gpulab::emulator {
 

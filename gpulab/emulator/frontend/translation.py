@@ -1,0 +1,111 @@
+"""Turns a CUDA file into C++: the preprocessor first, and then the rewriter on the user's code."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.emulator.frontend import sides, unsupported
+from gpulab.emulator.frontend.expanded import Expanded
+from gpulab.emulator.frontend.recipe import INCLUDE_FOLDER, NVCC_MACROS
+from gpulab.emulator.frontend.rewriter import rewrite
+
+_ARCH = "__CUDA_ARCH__"
+_LATER_ARCHITECTURES = (800, 900, 1000, 1200)
+_NOT_FOUND = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
+_INSTALLED = re.compile(r'^# 1 "/(?:usr|opt)/[^"]*?include/([^"]+)" 1', re.MULTILINE)
+# Nothing is unrolled here, and the count may be a macro, which no longer exists.
+_UNROLL = re.compile(r"^[ \t]*#pragma (?:unroll|nounroll).*", re.MULTILINE)
+
+
+class PreprocessingFailed(Exception):
+    """Carries the compiler's log."""
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str  # To be compiled with frontend/include on the path, and with no -D of the user's.
+    own_texts: Mapping[str, str]  # The user's files, as the compiler sees their lines.
+
+
+def translate(
+    compiler: str, file: str, flags: Sequence[str], folder: Path, *, is_cuda: bool = True
+) -> Translation:
+    """Translates a file, whose name and flags count from `folder`. Raises PreprocessingFailed.
+
+    A file that is not CUDA has only host code, and includes cuda_runtime.h itself if it needs it.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        preprocessor = _Preprocessor([compiler, *flags, file], folder, Path(scratch))
+        code = rewrite(_both_sides(preprocessor) if is_cuda else preprocessor.run())
+    # The folder's name would make every translation differ from the last.
+    text = _UNROLL.sub("", code.text.replace(scratch, "missing"))
+    return Translation(f'#include "gpulab/keywords.h"\n{text}', code.own_texts())
+
+
+class _Preprocessor:
+    def __init__(self, command: Sequence[str], folder: Path, scratch: Path) -> None:
+        compiler, *arguments = command
+        self.command = [compiler, "-E", "-x", "c++", "-DGPULAB_PREPROCESSING"]
+        self.command += [f"-I{INCLUDE_FOLDER}", f"-I{scratch}", *arguments]
+        self.folder = folder
+        self.scratch = scratch
+
+    def run(self, *flags: str) -> Expanded:
+        while True:
+            result = subprocess.run(
+                [*self.command, *flags], cwd=self.folder, capture_output=True, check=False
+            )
+            text = result.stdout.decode(errors="surrogateescape")
+            log = result.stderr.decode(errors="replace")
+            if self._stand_in_for([*_NOT_FOUND.findall(log), *_INSTALLED.findall(text)]):
+                continue
+            if result.returncode != 0:
+                raise PreprocessingFailed(log)
+            return Expanded(text)
+
+    def _stand_in_for(self, headers: Sequence[str]) -> bool:
+        """Writes an empty header for the first that is CUDA's, so that only its use is an error.
+
+        The real one may be installed, but is of no use here. Returns whether there was one.
+        """
+        for header in headers:
+            path = self.scratch / header
+            text = unsupported.stand_in_for(header)
+            if text is not None and ".." not in header and not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8")
+                return True
+        return False
+
+    def may_ask_for_architecture(self, code: Expanded) -> bool:
+        paths = {self.folder / stretch.file for stretch in code.stretches if stretch.is_own}
+        texts = [path.read_text("utf-8", errors="replace") for path in paths if path.is_file()]
+        return any(_ARCH in text for text in (*texts, *self.command))
+
+
+def _both_sides(preprocessor: _Preprocessor) -> Expanded:
+    flags = [*NVCC_MACROS, f"-include{INCLUDE_FOLDER / 'cuda_runtime.h'}"]
+
+    def for_device(architecture: int | str) -> Expanded:
+        return preprocessor.run(*flags, f"-D{_ARCH}={architecture}")
+
+    device = for_device("GPULAB_GPU_ARCH")
+    if not preprocessor.may_ask_for_architecture(device):
+        return device
+    host = preprocessor.run(*flags)
+    known = {stretch.file for stretch in device.stretches}
+    if host_only := [header for header in host.library_headers() if header not in known]:
+        flags += [f"-include{header}" for header in host_only]
+        device = for_device("GPULAB_GPU_ARCH")
+    for architecture in _LATER_ARCHITECTURES:
+        if not sides.empty_kernels(device):
+            break
+        with contextlib.suppress(PreprocessingFailed):
+            device = sides.with_warnings(device, for_device(architecture), architecture)
+    return sides.joined(device, host)

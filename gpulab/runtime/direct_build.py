@@ -1,0 +1,107 @@
+"""Runs a compiler directly and caches what it makes. Nothing here waits for torch to load."""
+
+from __future__ import annotations
+
+import functools
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gpulab.emulator.frontend import recipe
+from gpulab.emulator.machine import Machine
+from gpulab.errors import CompileError
+from gpulab.runtime import cache, toolchain
+from gpulab.runtime.source import digest, folder_digest
+
+CPP_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
+# A library finds the runtime's functions when it is loaded.
+LINK_FLAGS = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
+
+_starting = threading.Lock()
+
+
+class BuildFailed(Exception):
+    """Carries the whole log. Callers reduce it to a CompileError."""
+
+
+def cached_output(
+    command: Sequence[str],
+    suffix: str,
+    *,
+    inputs: Sequence[str],
+    files: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> Path:
+    """Returns what the command writes with `-o`, and runs it only if the cache lacks that.
+
+    `inputs` stands for all that the result depends on beyond the command and `files`. The command
+    runs in `folder`, or else in a new one that holds `files`. Raises BuildFailed.
+    """
+    files = files or {}
+    name = digest([*command, *inputs, repr(files)]) + suffix
+    if found := cache.find(name):
+        return found
+    with cache.locked(name), cache.temporary_folder(name) as scratch:
+        if found := cache.find(name):
+            return found
+        for file_name, text in files.items():
+            (scratch / file_name).write_text(text, encoding="utf-8", errors="surrogateescape")
+        run_compiler([*command, "-o", str(scratch / name)], folder or scratch)
+        if suffix == ".so":
+            keep_line_tables(scratch / name, name)
+        return cache.keep(name, scratch / name)
+
+
+def run_compiler(command: Sequence[str], folder: Path) -> str:
+    """Returns what the compiler printed as its result. Raises BuildFailed."""
+    result = subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    output, log = (data.decode(errors="replace") for data in (result.stdout, result.stderr))
+    for full in ("No space left on device", "Disk quota exceeded"):
+        if full in log:
+            raise cache.unusable(full)
+    if result.returncode != 0:
+        raise BuildFailed(log or output)
+    return output
+
+
+def keep_line_tables(library: Path, name: str) -> None:
+    """macOS's linker leaves the line tables in the object files, so they are gathered there."""
+    if sys.platform == "darwin":
+        lines = library.with_suffix(".dwarf")
+        subprocess.run(["dsymutil", "--flat", library, "-o", lines], check=True)
+        cache.keep(name.replace(".so", ".dwarf"), lines)
+
+
+def debug_file(library: Path) -> Path:
+    """Where a library's line numbers are."""
+    if sys.platform != "darwin":
+        return library
+    return cache.find(f"{library.name.partition('-')[0]}.dwarf") or library
+
+
+def machine() -> Machine:
+    """The emulator. The process has one, because its runtime has one set of state to guard."""
+    with _starting:
+        return _start_machine()
+
+
+@functools.cache
+def _start_machine() -> Machine:
+    compiler = toolchain.host_compiler()
+    folders = (recipe.INCLUDE_FOLDER, recipe.RUNTIME_FOLDER)
+    command = [compiler.path, *CPP_FLAGS, *LINK_FLAGS, *recipe.RUNTIME_FLAGS, "runtime.cpp"]
+    try:
+        library = cached_output(
+            [*command, *(f"-I{folder}" for folder in folders)],
+            ".so",
+            inputs=[compiler.version, *(folder_digest(each, ("*.h", "*.cpp")) for each in folders)],
+            files={"runtime.cpp": recipe.runtime_source()},
+        )
+    except BuildFailed as failure:
+        message = f"{compiler.path} cannot build the emulator's runtime:\n{failure}"
+        raise CompileError(message) from None
+    return Machine(library)

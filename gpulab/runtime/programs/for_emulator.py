@@ -1,0 +1,116 @@
+"""Builds a program into a library that the emulator loads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.emulator import devices
+from gpulab.emulator.frontend import recipe
+from gpulab.emulator.frontend.translation import PreprocessingFailed, translate
+from gpulab.runtime import toolchain
+from gpulab.runtime.direct_build import (
+    CPP_FLAGS,
+    LINK_FLAGS,
+    BuildFailed,
+    cached_output,
+    run_compiler,
+)
+from gpulab.runtime.programs import compile_errors
+from gpulab.runtime.programs.project import Project
+from gpulab.runtime.source import folder_digest
+
+_ENTRY_FILE = Path(__file__).with_name("entry.cpp")
+_HEADER_FOLDERS = (recipe.INCLUDE_FOLDER, Path(__file__).parents[1] / "include")
+# The emulator has what it has of CUDA's libraries built in.
+_CUDA_LIBRARIES = ("cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nv")
+
+
+@dataclass(frozen=True)
+class Built:
+    library: Path
+    main_file: str
+    own_texts: Mapping[str, str]
+
+    def name_of(self, path: str) -> str | None:
+        """The user's name for a file of the debug information. None if it is not theirs."""
+        # A relative name has been put behind the folder in which the object was compiled.
+        relative = os.path.normpath(path.rpartition(".unfinished/")[2])
+        return next((name for name in self.own_texts if os.path.normpath(name) == relative), None)
+
+
+def build(project: Project, gpu: str | None, *, counts_by_kernel: bool) -> Built:
+    """Raises CompileError."""
+    builder = _Builder(project, gpu, counts_by_kernel)
+    try:
+        # Of an inline function's copies the linker keeps the first, and a kernel needs its own.
+        files = sorted(project.files, key=lambda file: not project.is_cuda(file))
+        objects = [builder.compile(file) for file in files]
+        return Built(builder.link(objects), project.files[0], builder.own_texts)
+    except (BuildFailed, PreprocessingFailed) as failure:
+        raise compile_errors.compile_error(str(failure), emulated=True) from None
+
+
+class _Builder:
+    def __init__(self, project: Project, gpu: str | None, counts_by_kernel: bool) -> None:
+        self.project = project
+        self.gpu = gpu
+        self.counts_by_kernel = counts_by_kernel
+        self.compiler = toolchain.host_compiler()
+        self.own_texts: dict[str, str] = {}
+        self.inputs = [self.compiler.version]
+        self.inputs += [folder_digest(folder, ("*.h",)) for folder in _HEADER_FOLDERS]
+
+    def compile(self, file: str) -> Path:
+        is_cuda, clang = self.project.is_cuda(file), self.compiler.is_clang
+        if file.endswith(".c") and not is_cuda:
+            return self._compile_c(file)
+        # The stand-in headers need C++17, which takes nearly all older code too.
+        standard = "-std=gnu++20" if self.project.standard == "c++20" else "-std=gnu++17"
+        flags = [standard, *recipe.preprocessor_flags(clang=clang), *devices.flags_for(self.gpu)]
+        flags += self.project.preprocessor_flags
+        translation = translate(self.compiler.path, file, flags, Path.cwd(), is_cuda=is_cuda)
+        self.own_texts = {**translation.own_texts, **self.own_texts}
+        if is_cuda:
+            compile_errors.refuse_as_nvcc_does(file)
+        command = [self.compiler.path, *CPP_FLAGS, standard, "-Ulinux", "-Uunix"]
+        command += recipe.kernel_flags(clang=clang) if is_cuda else recipe.host_flags(clang=clang)
+        if self.counts_by_kernel:
+            command.append("-DGPULAB_COUNT_BY_KERNEL")
+        command += [f"-I{recipe.INCLUDE_FOLDER}", "-c", "unit.cpp"]
+        files = {"unit.cpp": translation.text}
+        return cached_output(command, ".o", inputs=self.inputs, files=files)
+
+    def link(self, objects: list[Path]) -> Path:
+        command = [self.compiler.path, *LINK_FLAGS, *map(str, objects), str(self._entry())]
+        for folder in self.project.library_folders:
+            command += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+        for name in self.project.libraries:
+            if not name.startswith(_CUDA_LIBRARIES):
+                command.append(f"-l{name}")
+        # With no -fopenmp in compiling, the pragmas do nothing, and omp_get_wtime still works.
+        if any("-fopenmp" in flag for flag in self.project.nvcc_flags):
+            command.append("-fopenmp")
+        archives = [
+            f"{path}:{path.stat().st_mtime_ns}"
+            for folder in self.project.library_folders
+            for path in sorted(Path(folder).glob("lib*.a"))
+        ]
+        return cached_output([*command, "-pthread"], ".so", inputs=[*self.inputs, *archives])
+
+    def _compile_c(self, file: str) -> Path:
+        command = [self.compiler.path, "-x", "c"]
+        flags = [f"-I{recipe.INCLUDE_FOLDER}", *self.project.preprocessor_flags]
+        text = run_compiler([*command, "-E", *flags, file], Path.cwd())
+        self.own_texts.setdefault(file, "")
+        command += ["-fPIC", "-fvisibility=hidden", "-c", "unit.c"]
+        command += recipe.host_flags(clang=self.compiler.is_clang)
+        return cached_output(command, ".o", inputs=self.inputs, files={"unit.c": text})
+
+    def _entry(self) -> Path:
+        command = [self.compiler.path, *CPP_FLAGS, "-O1", "-fno-omit-frame-pointer", "-fno-builtin"]
+        command += [*(f"-I{folder}" for folder in _HEADER_FOLDERS), "-c", "entry.cpp"]
+        files = {"entry.cpp": _ENTRY_FILE.read_text(encoding="utf-8")}
+        return cached_output(command, ".o", inputs=self.inputs, files=files)
