@@ -25,6 +25,7 @@ _NOT_A_TRACED_VARIABLE = {
     "__constant__",
     "__shared__",
 }
+_LAUNCHES_BY_ADDRESS = {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}
 _BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
 _FORM_OF_A_LAUNCH = "a launch reads kernel<<<grid, block>>>(arguments)"
 
@@ -72,6 +73,8 @@ class _Rewriter:
             self._hold_result(index)
         elif text in self.kernels and self._is_plain_call(index):
             self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
+        elif text == "void":
+            self._keep_kernel_type(index)
         elif text in ptx.KEYWORDS:
             self._inline_ptx(index)
         return index
@@ -119,6 +122,25 @@ class _Rewriter:
         if end and self._text(end + 1) == ";":
             self._prepend(callee, "::gpulab::emulator::held(")
             self._prepend(end + 1, ")")
+
+    def _keep_kernel_type(self, void: int) -> None:
+        """Lets the runtime see a kernel's parameters before a cast to `void*` loses them."""
+        star = void + 2 if self._text(void + 1) == "const" else void + 1
+        start = void - 1 if self._text(void - 1) == "const" else void
+        if self._text(start - 1) == "(" and self._reads(star, "*", ")"):
+            cast, operand = start - 1, star + 2
+        elif self._text(start - 2) == "reinterpret_cast" and self._reads(star, "*", ">", "("):
+            cast, operand = start - 2, star + 3
+        else:
+            return
+        name = operand
+        while self._text(name) in ("&", "(", "::") or self._text(name + 1) == "::":
+            name += 1
+        takes_kernel = self._reads(cast - 2, "func", "=") or (
+            self._text(cast - 2) in _LAUNCHES_BY_ADDRESS and self._text(cast - 1) == "("
+        )
+        if takes_kernel or self._text(name) in self.kernels:
+            self._prepend(operand, "(void*)(::gpulab::emulator::KernelAddress)")
 
     def _inline_ptx(self, keyword: int) -> None:
         if call := ptx.as_call(self.tokens, keyword):

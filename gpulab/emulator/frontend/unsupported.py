@@ -10,7 +10,6 @@ _UNKNOWN = re.compile(r"namespace|not a member|no member named|no (template|type
 
 # These stand for nothing beyond cuda_runtime.h, which every source gets.
 IMPLIED_HEADERS = {
-    "cuda.h",
     "cuda_runtime_api.h",
     "device_functions.h",
     "device_launch_parameters.h",
@@ -19,14 +18,13 @@ IMPLIED_HEADERS = {
 }
 
 _HEADERS = re.compile(
-    r"(cooperative_groups|cublas|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl|nvToolsExt"
+    r"(cooperative_groups|cublas|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
     r"|cuda_(pipeline|awbarrier|fp[468])|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
 )
 
 _FEATURES = {
     "textures or surfaces": r"(tex|surf)[123]D\w*|cuda\w*(Texture|Surface)\w*|cudaArray(_t)?",
-    "CUDA graphs": r"cudaGraph\w*|cudaStream(Begin|End)Capture",
-    "cooperative groups": r"cooperative_groups|cudaLaunchCooperativeKernel",
+    "cooperative groups": r"cooperative_groups",
     "thread block clusters": r"__cluster_dims__",
     "asynchronous copies": r"__pipeline_\w+",
     "a GPU clock": r"clock64",

@@ -57,7 +57,18 @@ bool has_room_for(size_t bytes) {
   return false;
 }
 
-cudaError_t allocate_for_user(Space space, void** pointer, size_t bytes) {
+template <typename Test>
+void release_allocations_if(Test test) {
+  for (auto next = allocations.begin(); next != allocations.end();) {
+    const auto [pointer, allocation] = *next++;
+    if (test(allocation)) release_for_user(pointer);
+  }
+}
+
+}  // namespace
+
+cudaError_t allocate_for_user(Space space, const char* name, void** pointer, size_t bytes) {
+  if (!pointer) return set_error(cudaErrorInvalidValue, "an allocation got a null pointer to fill");
   *pointer = nullptr;
   if (ptrdiff_t(bytes) < 0) {
     return set_error(cudaErrorMemoryAllocation,
@@ -66,7 +77,7 @@ cudaError_t allocate_for_user(Space space, void** pointer, size_t bytes) {
                      ptrdiff_t(bytes));
   }
   if (fits_a_buffer(bytes) && has_room_for(bytes)) {
-    *pointer = allocate(space, "a buffer from cudaMalloc", bytes, 1, 0);
+    *pointer = allocate(space, name, bytes, 1, 0);
   }
   if (*pointer) {
     allocations[*pointer] = {bytes, call_number, running_library};
@@ -76,25 +87,23 @@ cudaError_t allocate_for_user(Space space, void** pointer, size_t bytes) {
   return set_error(cudaErrorMemoryAllocation, "cannot allocate %zu bytes: %s", bytes, failure);
 }
 
-void forget_allocation(void* pointer) {
+bool release_for_user(void* pointer) {
   const auto found = allocations.find(pointer);
-  if (found == allocations.end()) return;
-  allocated_bytes -= found->second.bytes;
-  allocations.erase(found);
-}
-
-template <typename Test>
-void release_allocations_if(Test test) {
-  for (auto next = allocations.begin(); next != allocations.end();) {
-    const auto [pointer, allocation] = *next++;
-    if (test(allocation)) cudaFree(pointer);
+  if (found != allocations.end()) {
+    pools::note_release(pointer, found->second.bytes);
+    allocated_bytes -= found->second.bytes;
+    allocations.erase(found);
   }
+  return release(pointer);
 }
 
-}  // namespace
+size_t room_for_allocations(size_t device_bytes) {
+  const size_t most = std::min(device_bytes, most_allocated_bytes());
+  return most - std::min(most, allocated_bytes);
+}
 
 bool fits_a_buffer(size_t bytes) {
-  if (bytes < cudaDeviceProp().totalGlobalMem) return true;
+  if (bytes < size_t{2} << 30) return true;
   note_failure("an emulated buffer holds less than 2 GiB, so use a smaller input");
   return false;
 }
@@ -149,17 +158,11 @@ inline namespace gpulab_cuda {
 using namespace gpulab::emulator;
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  return allocate_for_user(Space::global, pointer, bytes);
+  return allocate_for_user(Space::global, "a buffer from cudaMalloc", pointer, bytes);
 }
 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
-  return allocate_for_user(Space::managed, pointer, bytes);
-}
-
-cudaError_t cudaFree(void* pointer) {
-  forget_allocation(pointer);
-  if (!pointer || release(pointer)) return cudaSuccess;
-  return set_error(cudaErrorInvalidValue, "cudaFree got a pointer that cudaMalloc did not give");
+  return allocate_for_user(Space::managed, "a buffer from cudaMallocManaged", pointer, bytes);
 }
 
 }  // namespace gpulab_cuda

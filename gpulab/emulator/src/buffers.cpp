@@ -24,6 +24,7 @@ constexpr size_t smallest_page = 4096;
 constexpr const char* unnamed_dynamic_shared = "dynamic shared memory";
 
 std::map<uintptr_t, Buffer> buffers;  // By the start of the lower margin.
+std::map<uintptr_t, Buffer> registered_buffers;
 std::map<uintptr_t, Buffer> variables;
 std::vector<Buffer*> variables_in_launch;
 std::vector<Range> static_pages;
@@ -39,12 +40,14 @@ struct SavedMemory {
 };
 std::vector<SavedMemory> saved_memory;  // By block.
 
-Buffer* buffer_near(const void* address) {
-  auto after = buffers.upper_bound(uintptr_t(address));
-  if (after == buffers.begin()) return nullptr;
+Buffer* buffer_among(std::map<uintptr_t, Buffer>& candidates, const void* address) {
+  auto after = candidates.upper_bound(uintptr_t(address));
+  if (after == candidates.begin()) return nullptr;
   Buffer& buffer = std::prev(after)->second;
   return buffer.with_margins.holds(address, 1) ? &buffer : nullptr;
 }
+
+Buffer* buffer_near(const void* address) { return buffer_among(buffers, address); }
 
 const char* verb(Access access) { return access == Access::read ? "reads" : "writes"; }
 
@@ -72,7 +75,7 @@ void check_bounds(const Buffer& buffer, const void* address, size_t bytes, Acces
 bool land_in_margin(const Buffer& buffer, const void* address, size_t bytes, Access access) {
   const Range near(reinterpret_cast<void*>(buffer.contents.begin - granule),
                    buffer.contents.bytes + 2 * granule);
-  if (!near.holds(address, bytes)) return false;
+  if (!near.holds(address, bytes) || !buffer.with_margins.holds(address, bytes)) return false;
   trace::block_is_damaged = trace::has_faulted = true;
   const unsigned site = trace::site_here(trace::Work::global, access);
   if (Fault* finding = trace::note("out-of-bounds", trace::witness_here(site))) {
@@ -158,6 +161,24 @@ bool release(void* address) {
   return true;
 }
 
+Buffer* buffer_at(const void* address) {
+  Buffer* const buffer = buffer_near(address);
+  return buffer ? buffer : buffer_among(registered_buffers, address);
+}
+
+bool register_host_memory(void* address, size_t bytes) {
+  const auto next = registered_buffers.lower_bound(uintptr_t(address));
+  if (next != registered_buffers.end() && next->first < uintptr_t(address) + bytes) return false;
+  if (buffer_at(address)) return false;
+  Buffer& buffer = registered_buffers[uintptr_t(address)];
+  buffer = {Space::managed, "registered host memory", 1, {address, bytes}, {address, bytes}};
+  buffer.library = running_library;
+  buffer.is_pinned = true;
+  return true;
+}
+
+bool unregister_host_memory(void* address) { return registered_buffers.erase(uintptr_t(address)); }
+
 bool is_device_memory(const void* address) { return buffer_near(address) != nullptr; }
 
 bool is_shared_memory(const void* address) {
@@ -177,6 +198,10 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size
 void forget_library(const void* inside) {
   void* const library = library_of(inside);
   release_allocations_of(library);
+  forget_exposed_symbols(library);
+  for (auto each = registered_buffers.begin(); each != registered_buffers.end();) {
+    each = each->second.library == library ? registered_buffers.erase(each) : std::next(each);
+  }
   for (auto each = buffers.begin(); each != buffers.end();) {
     const Buffer& buffer = each++->second;
     if (buffer.library == library) release(reinterpret_cast<void*>(buffer.contents.begin));
@@ -253,14 +278,14 @@ void restore_block_memory(unsigned block) {
 
 void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode) {
   if (side == Side::idle || bytes == 0) return;
-  Buffer* buffer = buffer_near(address);
+  Buffer* buffer = side == Side::host ? buffer_near(address) : buffer_at(address);
   if (side == Side::host) {
     if (buffer && buffer->space != Space::managed) {
       fault("invalid-pointer", "host code %s %s, which is device memory: use cudaMemcpy",
             verb(access), buffer->name.c_str());
     }
     if (buffer) check_bounds(*buffer, address, bytes, access);
-    if (streams::is_watching) streams::check_host_access(address, bytes, access);
+    if (streams::is_watching) streams::check_host_access(address, bytes, access, mode);
   } else if (buffer) {
     const bool is_overrun = !buffer->contents.holds(address, bytes);
     if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {

@@ -17,6 +17,7 @@ struct Buffer {
   Range contents, with_margins;
   size_t row_length = 0;    // Of a shared array with rows, for drawing it.
   void* library = nullptr;  // That declares a shared array.
+  bool is_pinned = false;   // Host memory that the device can reach. Its space is `managed`.
   mutable bool is_read_only = false, has_open_margin = false;
   unsigned launch_serial = 0, number_in_launch = 0;  // The tracer's.
 };
@@ -36,6 +37,10 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
 bool fits_a_buffer(size_t bytes);
 void release_allocations_of(void* library);  // What it got from cudaMalloc.
 bool release(void* address);
+Buffer* buffer_at(const void* address);  // Or in its margins. Null if there is none.
+// For cudaHostRegister. These buffers have no margins.
+bool register_host_memory(void* address, size_t bytes);
+bool unregister_host_memory(void* address);
 bool is_device_memory(const void* address);
 bool is_shared_memory(const void* address);
 void* library_of(const void* address);  // Where it is loaded, or null if the address is in none.

@@ -11,6 +11,7 @@
 
 #include <iterator>
 
+#include "streams.h"
 #include "trace.h"
 
 namespace gpulab::emulator {
@@ -223,7 +224,8 @@ GPULAB_EXPORT int gpulab_emulate(EntryPoint entry_point, const char* library_dat
   kernel_code = Range(running_library, library_data - static_cast<char*>(running_library));
   signalled_instruction = nullptr;
   unwinding = was_told_to_stop = false;
-  events_in_call = 0;
+  handles_in_call = 0;
+  streams::begin_call();
   start_watching();
   begin_allocations();
   last_error = cudaSuccess;

@@ -89,7 +89,7 @@ bool is_told_to_stop();
 void stop_if_told();
 void watch_launch();
 
-// host_api.cpp
+// errors.cpp
 // For the grader. ../tables.py mirrors it.
 struct Audit {
   float product_gain = 1;  // Scales what tensor cores multiply, to see whether the output follows.
@@ -99,11 +99,33 @@ inline Audit audit;
 
 inline cudaError_t last_error = cudaSuccess;
 inline Fault last_error_cause;
-inline long events_in_call;
+inline long handles_in_call;  // Streams, events and the like.
 // For a bad pointer. It is no news after a cudaMalloc that failed, so that is reported instead.
 void blame_failed_allocation();
 
+// Returns the error that `action` sets. An earlier error stays the last one if it sets none.
+template <typename Action>
+cudaError_t error_of(Action action) {
+  const cudaError_t earlier = cudaGetLastError();
+  action();
+  if (last_error != cudaSuccess) return last_error;
+  last_error = earlier;
+  return cudaSuccess;
+}
+
+// copies.cpp
+bool is_exposed_symbol(const void* address);  // By cudaGetSymbolAddress.
+void forget_exposed_symbols(void* library);
+
+// pools.cpp
+namespace pools {
+void note_release(void* pointer, size_t bytes);
+}
+
 // allocations.cpp
+cudaError_t allocate_for_user(Space space, const char* name, void** pointer, size_t bytes);
+bool release_for_user(void* pointer);
+size_t room_for_allocations(size_t device_bytes);
 void begin_allocations();
 void release_runaway_allocations();
 void note_refused_mapping(size_t bytes, bool is_reservation);

@@ -7,6 +7,7 @@
 #include <deque>
 #include <vector>
 
+#include "streams.h"
 #include "trace.h"
 
 inline namespace gpulab_cuda {
@@ -381,6 +382,7 @@ void run_grid(const Launch& new_launch) {
           most_threads_in_a_launch, thread_count);
   }
 
+  if (!streams::begin_launch(new_launch)) return;
   watch_launch();
   launch = &new_launch;
   launch_frame = __builtin_frame_address(0);
@@ -397,6 +399,7 @@ void run_grid(const Launch& new_launch) {
     run_blocks_in_order(volume(gridDim));
   }
   side = Side::host;
+  streams::end_work();
   begin_stretch();
 }
 

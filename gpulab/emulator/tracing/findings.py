@@ -103,7 +103,7 @@ class _Reading:
         first, other = self.witnesses[0], self.witnesses[-1]
         verb, cell = _VERBS[first.access], self._cell()
         if self._text:
-            text = self._text
+            text = self._text.replace("{other line}", first.cite(other.place))
         elif self.kind == "race":
             text = (
                 f"{verb} {cell} on {first.cite(first.place)}, and {other.name} "

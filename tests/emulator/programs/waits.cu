@@ -1,73 +1,237 @@
-// The runtime's services for cp.async and for cooperative launches, called without the headers that
-// give them CUDA's names. A line's last comment names the mistake that shows there.
+// Each function lacks one wait, on the line that says "early", unless `waits` is set.
+// The line that says "late" holds the work that it overtakes.
 
-using namespace gpulab::emulator;
+#include <vector>
 
-enum Mistake { none, no_wait, no_commit, later_group, no_barrier };
+__global__ void fill(int* y, int value) { y[threadIdx.x] = value; }
+__global__ void fill_every_other(char* y) { y[2 * threadIdx.x] = 1; }
+__global__ void count(int* total) { atomicAdd(total, 1); }
+__global__ void copy(int* y, const int* x) {
+  y[threadIdx.x] = x[threadIdx.x];  // copies
+}
 
-__global__ void two_stages(const float* x, float* y, int mistake) {
-  __shared__ __align__(16) float stages[2][32];
-  const int t = threadIdx.x;
-  for (int stage = 0; stage < 2; ++stage) {
-    copy_async(&stages[stage][t], x + stage * 32 + t, 4, t < 30 ? 4 : 0);  // copy
-    if (mistake != no_commit) commit_copies();
+constexpr int bytes = 32 * sizeof(int);
+
+struct Setting {
+  int *x, *y, *pinned, *managed;
+  int pageable[32] = {};
+  cudaStream_t first, second, apart;
+  cudaEvent_t start, event;
+
+  Setting() {
+    cudaMalloc(&x, bytes);
+    cudaMalloc(&y, bytes);
+    cudaMallocHost(&pinned, bytes);
+    cudaMallocManaged(&managed, bytes);
+    cudaMemset(x, 0, bytes);
+    cudaMemset(y, 0, bytes);
+    memset(pinned, 0, bytes);
+    cudaStreamCreate(&first);
+    cudaStreamCreate(&second);
+    cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking);
+    cudaEventCreate(&start);
+    cudaEventCreate(&event);
+    cudaDeviceSynchronize();
   }
-  if (mistake != no_wait) wait_for_copies(1);
-  if (mistake != no_barrier) __syncthreads();
-  y[t] = stages[mistake == later_group][31 - t];  // early_read
-  __syncthreads();
-  wait_for_copies(0);
-}
-void copy(const float* x, float* y, int mistake) { two_stages<<<1, 32>>>(x, y, mistake); }
 
-template <typename Thread>
-void launch_together(int blocks, int threads, Thread thread, bool is_cooperative = true) {
-  Launch launch{dim3(blocks), dim3(threads)};
-  launch.shared_limit = default_shared_limit;
-  launch.run_thread = [](void* closure) { (*static_cast<Thread*>(closure))(); };
-  launch.parameters = &thread;
-  launch.parameter_bytes = sizeof(thread);
-  launch.is_cooperative = is_cooperative;
-  run_grid(launch);
-}
-
-// In each round, every block takes its neighbour's values, and keeps them in shared memory.
-__device__ void rotate_blocks(float* y, int rounds, bool second_barrier) {
-  __shared__ float taken[40];
-  const int i = blockIdx.x * 40 + threadIdx.x;
-  for (int round = 0; round < rounds; ++round) {
-    taken[39 - threadIdx.x] = y[(i + 40) % 120];  // rotation
-    grid_barrier(__LINE__);
-    y[i] = taken[threadIdx.x];  // rotation
-    __syncthreads();
-    if (second_barrier) grid_barrier(__LINE__);
+  ~Setting() {
+    cudaFree(x);
+    cudaFree(y);
+    cudaFreeHost(pinned);
+    cudaFree(managed);
+    for (cudaStream_t stream : {first, second, apart}) cudaStreamDestroy(stream);
+    cudaEventDestroy(start);
+    cudaEventDestroy(event);
   }
-}
-void rotate(float* y, int rounds, bool second_barrier, bool is_cooperative) {
-  launch_together(3, 40, [=] { rotate_blocks(y, rounds, second_barrier); }, is_cooperative);
+};
+
+int read_a_copy(bool waits) {
+  Setting s;
+  fill<<<1, 32>>>(s.y, 4);
+  cudaMemcpyAsync(s.pinned, s.y, bytes, cudaMemcpyDeviceToHost);  // late
+  if (waits) cudaStreamSynchronize(0);
+  return s.pinned[0];  // early
 }
 
-__device__ void wait_in_first_block() {
-  if (blockIdx.x == 0) grid_barrier(__LINE__);
-}
-void one_block_leaves() {
-  launch_together(2, 32, [] { wait_in_first_block(); });
+int read_managed_memory(bool waits) {
+  Setting s;
+  fill<<<1, 32>>>(s.managed, 4);  // late
+  if (waits) cudaDeviceSynchronize();
+  return s.managed[31];  // early
 }
 
-// Each block waits for the next one, which has not started when it begins to wait.
-__device__ void pass_back(int* flags, int* values, bool is_atomic) {
-  const int block = blockIdx.x;
-  int value = 0;
-  if (block + 1 < gridDim.x) {
-    volatile int* flag = flags + block + 1;
-    while ((is_atomic ? atomicAdd(flags + block + 1, 0) : *flag) == 0) {
-    }
-    value = values[block + 1];
+int wait_for_the_wrong_stream(bool waits) {
+  Setting s;
+  fill<<<1, 32, 0, s.first>>>(s.pinned, 4);  // late
+  cudaStreamSynchronize(waits ? s.first : s.second);
+  return s.pinned[3];  // early
+}
+
+int wait_for_too_early_an_event(bool waits) {
+  Setting s;
+  cudaEventRecord(s.start, s.first);
+  fill<<<1, 32, 0, s.first>>>(s.managed, 4);  // late
+  cudaEventRecord(s.event, s.first);
+  cudaEventSynchronize(waits ? s.event : s.start);
+  return s.managed[3];  // early
+}
+
+int overwrite_a_source(bool waits) {
+  Setting s;
+  cudaMemcpyAsync(s.x, s.pinned, bytes, cudaMemcpyHostToDevice, s.first);  // late
+  const int old = s.pinned[0];
+  while (waits && cudaStreamQuery(s.first) != cudaSuccess) continue;
+  return s.pinned[0] = old + 4;  // early
+}
+
+int read_registered_memory(bool waits) {
+  Setting s;
+  std::vector<int> values(32);
+  cudaHostRegister(values.data(), bytes, 0);
+  fill<<<1, 32>>>(s.y, 4);
+  cudaMemcpyAsync(values.data(), s.y, bytes, cudaMemcpyDeviceToHost);  // late
+  if (waits) cudaDeviceSynchronize();
+  const int first = values.data()[0];  // early
+  cudaHostUnregister(values.data());
+  return first;
+}
+
+int copy_in_another_stream(bool waits) {
+  Setting s;
+  fill<<<1, 32, 0, s.first>>>(s.y, 4);  // late
+  cudaEventRecord(s.event, s.first);
+  if (waits) cudaStreamWaitEvent(s.second, s.event);
+  cudaMemcpyAsync(s.pinned, s.y, bytes, cudaMemcpyDeviceToHost, s.second);  // early
+  cudaDeviceSynchronize();
+  return s.pinned[0];
+}
+
+int leave_a_non_blocking_stream(bool waits) {
+  Setting s;
+  fill<<<1, 32, 0, waits ? s.first : s.apart>>>(s.y, 4);       // late
+  cudaMemcpy(s.pageable, s.y, bytes, cudaMemcpyDeviceToHost);  // early
+  return s.pageable[0];
+}
+
+int free_in_another_stream(bool waits) {
+  Setting s;
+  int* scratch;
+  cudaMallocAsync(&scratch, bytes, s.first);
+  fill<<<1, 32, 0, s.first>>>(scratch, 4);             // late
+  cudaFreeAsync(scratch, waits ? s.first : s.second);  // early
+  return 4;
+}
+
+int time_a_kernel(bool waits) {
+  Setting s;
+  float milliseconds;
+  cudaEventRecord(s.start);
+  fill<<<1, 32>>>(s.y, 4);
+  cudaEventRecord(s.event);
+  if (waits) cudaEventSynchronize(s.event);
+  cudaEventElapsedTime(&milliseconds, s.start, s.event);  // early
+  return 4;
+}
+
+// In these the early access is the kernel's.
+
+int launch_in_another_stream(bool waits) {
+  Setting s;
+  fill<<<1, 32, 0, s.first>>>(s.x, 4);  // late
+  if (waits) fill<<<1, 1>>>(s.y, 0);    // The default stream stands between the two.
+  copy<<<1, 32, 0, s.second>>>(s.managed, s.x);
+  cudaDeviceSynchronize();
+  return s.managed[5];
+}
+
+int make_the_stream_afterwards(bool waits) {
+  int *x, *y;
+  cudaStream_t stream;
+  cudaMalloc(&x, bytes);
+  cudaMallocManaged(&y, bytes);
+  fill<<<1, 32>>>(x, 4);  // late
+  cudaStreamCreateWithFlags(&stream, waits ? cudaStreamDefault : cudaStreamNonBlocking);
+  copy<<<1, 32, 0, stream>>>(y, x);
+  cudaStreamDestroy(stream);
+  cudaFree(x);
+  const int first = y[0];
+  cudaFree(y);
+  return first;
+}
+
+int leave_out_an_edge(bool waits) {
+  Setting s;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaGraphNode_t set, read;
+  const cudaMemsetParams fours = {s.x, 0, 4, sizeof(int), 32, 1};
+  void* arguments[] = {&s.managed, &s.x};
+  const cudaKernelNodeParams launch = {(void*)copy, 1, 32, 0, arguments};
+  cudaGraphCreate(&graph, 0);
+  cudaGraphAddMemsetNode(&set, graph, nullptr, 0, &fours);
+  cudaGraphAddKernelNode(&read, graph, &set, waits ? 1 : 0, &launch);
+  cudaGraphInstantiateWithFlags(&executable, graph, 0);
+  cudaGraphLaunch(executable, s.first);  // late
+  cudaStreamSynchronize(s.first);
+  cudaGraphExecDestroy(executable);
+  cudaGraphDestroy(graph);
+  return s.managed[0];
+}
+
+int upload_for_a_non_blocking_stream(bool waits) {
+  Setting s;
+  s.pageable[0] = 4;
+  cudaMemcpy(s.x, s.pageable, bytes, cudaMemcpyHostToDevice);  // late
+  if (waits) cudaDeviceSynchronize();
+  copy<<<1, 32, 0, s.apart>>>(s.managed, s.x);
+  cudaStreamSynchronize(s.apart);
+  return s.managed[0];
+}
+
+// These need no more waits than they have.
+
+int pageable_copies() {
+  Setting s;
+  s.pageable[0] = 4;
+  cudaMemcpyAsync(s.x, s.pageable, bytes, cudaMemcpyHostToDevice, s.apart);
+  s.pageable[0] = 5;
+  cudaMemcpyAsync(s.pageable, s.x, bytes, cudaMemcpyDeviceToHost, s.apart);
+  return s.pageable[0];
+}
+
+int streams_that_share_without_conflict() {
+  Setting s;
+  fill_every_other<<<1, 32, 0, s.first>>>((char*)s.y);
+  fill_every_other<<<1, 32, 0, s.apart>>>((char*)s.y + 1);
+  s.managed[0] = 0;
+  for (cudaStream_t stream : {s.first, s.second, s.apart}) count<<<1, 1, 0, stream>>>(s.managed);
+  copy<<<1, 8, 0, s.first>>>(s.pinned, s.x);
+  copy<<<1, 8, 0, s.second>>>(s.pinned + 8, s.x);
+  s.pinned[16] = 1;
+  cudaDeviceSynchronize();
+  return s.managed[0] + s.pinned[16];
+}
+
+int double_buffering() {
+  Setting s;
+  const cudaStream_t streams[] = {s.first, s.apart};
+  int sum = 0;
+  for (int round = 0; round < 6; ++round) {
+    const cudaStream_t stream = streams[round % 2];
+    const int half = round % 2 * 16;
+    cudaStreamSynchronize(stream);
+    sum += s.pinned[half];
+    s.pinned[half] = 1;
+    cudaMemcpyAsync(s.x + half, s.pinned + half, bytes / 2, cudaMemcpyHostToDevice, stream);
+    copy<<<1, 16, 0, stream>>>(s.y + half, s.x + half);
+    cudaMemcpyAsync(s.pinned + half, s.y + half, bytes / 2, cudaMemcpyDeviceToHost, stream);
   }
-  values[block] = value + 1;
-  __threadfence();
-  atomicExch(flags + block, 1);
+  return sum;
 }
-void chain(int* flags, int* values, bool is_atomic, bool is_cooperative) {
-  launch_together(4, 1, [=] { pass_back(flags, values, is_atomic); }, is_cooperative);
+
+int a_copy_waits_for_the_kernel() {
+  Setting s;
+  fill<<<1, 32, 0, s.first>>>(s.managed, 4);
+  cudaMemcpy(s.pageable, s.x, bytes, cudaMemcpyDeviceToHost);
+  return s.managed[0];
 }

@@ -36,3 +36,6 @@ struct Device {
 constexpr Device played_device{GPULAB_GPU};
 
 }  // namespace gpulab::emulator
+
+// The last parameter of those calls.
+#define GPULAB_PLAYED const gpulab::emulator::Device& played = gpulab::emulator::played_device

@@ -21,12 +21,13 @@ namespace gpulab::emulator {
 // the kernel, so overloads, template deduction and default arguments work as in any call.
 template <typename Kernel>
 auto configure(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
-               cudaStream_t = nullptr) {
+               cudaStream_t stream = nullptr) {
   return [=](auto... arguments) {
     auto thread = [kernel, arguments...]() GPULAB_PASS_THROUGH { kernel(arguments...); };
     auto run_thread = [](void* closure)
                           GPULAB_UNWATCHED { (*static_cast<decltype(thread)*>(closure))(); };
-    run_grid({grid, block, shared_bytes, shared_limit, run_thread, &thread, sizeof(thread)});
+    run_grid(
+        {grid, block, shared_bytes, shared_limit, run_thread, &thread, sizeof(thread), stream});
   };
 }
 

@@ -12,6 +12,8 @@
 #define GPULAB_BUILT_IN const
 #endif
 
+struct CUstream_st;
+
 #pragma GCC visibility push(default)
 
 inline namespace gpulab_cuda {
@@ -29,6 +31,7 @@ struct Launch {
   void (*run_thread)(void* parameters);
   void* parameters;
   size_t parameter_bytes;
+  CUstream_st* stream = nullptr;
   bool is_cooperative = false;  // Its blocks may wait for one another.
 };
 void run_grid(const Launch& launch);

@@ -1,0 +1,4 @@
+// The emulator has all of NVTX in one header.
+#pragma once
+
+#include "nvToolsExt.h"
