@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from gpulab.measure.machine import Machine, origin_of
-from gpulab.measure.timing import SAMPLES
+from gpulab.measure.timing import SAMPLES, STEADY_SPREAD
 from gpulab.measure.trials import COMPILED, EAGER, PEERS
 from gpulab.problems.problem import Problem
 from gpulab.tables import Table, Tabular, figure, percent
@@ -96,7 +97,21 @@ class Leaderboard(Tabular):
                 f"Faster than memory allows, so a measuring error or skipped work: "
                 f"{', '.join(too_fast)}."
             )
-        return notes
+        return notes + self._notes_on_noise([row.name for row in self.rows])
+
+    def _notes_on_noise(self, names: Collection[str]) -> list[str]:
+        """A warning, if the samples of any of these rows vary too much to be trusted."""
+        if self.timing == "host":  # The host's clock is never steady.
+            return []
+        noisy = [
+            row.name for row in self.rows if row.name in names and (row.spread or 0) > STEADY_SPREAD
+        ]
+        if not noisy:
+            return []
+        return [
+            f"The samples of {', '.join(noisy)} vary by more than {percent(STEADY_SPREAD)}, "
+            "so do not trust that time. Is another program using the GPU?"
+        ]
 
     def _table(self) -> Table:
         ranked = self._ranked()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 
 from gpulab.measure import memory
-from gpulab.measure.timing import time_calls
+from gpulab.measure.timing import STEADY_SPREAD, Call, time_calls
 from gpulab.runtime import gpu, nvcc, toolchain
 
 _BANDWIDTH_BYTES = 1 << 30
@@ -70,7 +70,7 @@ def _bandwidth() -> float:
     size = min(_BANDWIDTH_BYTES, memory.available_bytes() // 4)
     x = torch.randn(size // 4, device="cuda")
     y = torch.empty_like(x)
-    return _rate(2 * x.nbytes, time_calls([lambda: torch.neg(x, out=y)]).median)
+    return _rate(2 * x.nbytes, lambda: torch.neg(x, out=y))
 
 
 def _matrix_flops(dtype: torch.dtype) -> float:
@@ -78,10 +78,16 @@ def _matrix_flops(dtype: torch.dtype) -> float:
     precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")  # Keeps float32 off the tensor cores.
     try:
-        return _rate(2 * _MATRIX_SIDE**3, time_calls([lambda: torch.mm(a, b, out=product)]).median)
+        return _rate(2 * _MATRIX_SIDE**3, lambda: torch.mm(a, b, out=product))
     finally:
         torch.set_float32_matmul_precision(precision)
 
 
-def _rate(amount: int, microseconds: float) -> float:
+def _rate(amount: int, call: Call) -> float:
+    """The amount that the call gets through in a second.
+
+    Every later floor rests on it. Another program can only slow it, so then the best sample counts.
+    """
+    timing = time_calls([call])
+    microseconds = timing.median if timing.spread <= STEADY_SPREAD else timing.lowest
     return float(f"{amount / microseconds * 1e6:.4g}")

@@ -14,6 +14,7 @@ import torch
 Call = Callable[[], object]
 
 SAMPLES = 9
+STEADY_SPREAD = 0.25  # Times that vary more were disturbed, as by a desktop on the same GPU.
 _SAMPLE_SECONDS = 2e-3
 _MOST_CALLS = 64  # In a sample. More could fill the queue of launches and stall the host.
 _FEWEST_CALLS_IN_GRAPH = 4

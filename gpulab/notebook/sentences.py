@@ -48,3 +48,5 @@ def versus(board: Leaderboard, name: str, other: str) -> None:
     else:
         comparison = f"takes {figure(ours / theirs, '×')} as long as {other}"
     print(f"{name} {comparison}: {figure(ours)} µs against {figure(theirs)} µs. {board.origin}.")
+    for note in board._notes_on_noise([name, other]):
+        print(note)

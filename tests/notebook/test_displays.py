@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -50,6 +51,19 @@ def test_an_edited_kernel_is_explored_and_compared_without_a_time(size, capsys):
     assert "$&lt;mine&gt;_{$: checked on the emulator" in explorer._remarks.value
     versus(explorer.board, "$<mine>_{$", "floor")
     assert capsys.readouterr().out.startswith("There is no time for $<mine>")
+
+
+def test_a_disturbed_time_is_not_passed_off_as_a_result(capsys):
+    steady = gpulab.bench(rung("flat"), POOLING)
+    rows = [replace(row, spread=1.4) if row.name == "flat" else row for row in steady.rows]
+    disturbed = replace(steady, rows=tuple(rows))
+
+    assert "do not trust" not in str(steady)
+    assert "The samples of flat vary by more than 25%" in str(disturbed)
+    versus(disturbed, "eager", "compiled")
+    assert "do not trust" not in capsys.readouterr().out
+    versus(disturbed, "flat", "eager")
+    assert "do not trust" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
