@@ -40,3 +40,6 @@ class Interrupted(KeyboardInterrupt):
 
 class UnsupportedInput(ValueError):
     """A host function turned its arguments down by throwing `std::invalid_argument`."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]
