@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 
@@ -5,16 +7,36 @@ from gpulab.emulator.tracing.tables import Level
 from gpulab.ops import calls
 from gpulab.ops.plan import Target
 from gpulab.runtime.emulated import EmulatedLibrary
+from gpulab.runtime.parameters import Passing
 
 
 @pytest.fixture(autouse=True)
-def traced(monkeypatch):
-    """Every emulated call of these tests is traced, and must have no finding."""
+def traced_too(monkeypatch):
+    """Runs each emulated call twice: traced, which must find nothing, and then as it would run.
 
-    def call(library, signature, arguments):
+    Outputs are poisoned before each run, and the two runs must agree exactly.
+    """
+    plain_call = EmulatedLibrary.call
+
+    def poison(outputs):
+        for output in outputs:
+            output.fill_(math.nan if output.is_floating_point() else -1)
+
+    def call_twice(library, signature, arguments):
+        outputs = [
+            argument
+            for parameter, argument in zip(signature.parameters, arguments, strict=True)
+            if isinstance(argument, torch.Tensor) and parameter.passing != Passing.CONST_POINTER
+        ]
+        poison(outputs)
         assert library.trace(signature, arguments, Level.FINDINGS).findings == []
+        when_traced = [output.clone() for output in outputs]
+        poison(outputs)
+        result = plain_call(library, signature, arguments)
+        torch.testing.assert_close(outputs, when_traced, rtol=0, atol=0, equal_nan=True)
+        return result
 
-    monkeypatch.setattr(EmulatedLibrary, "call", call)
+    monkeypatch.setattr(EmulatedLibrary, "call", call_twice)
 
 
 @pytest.fixture
@@ -43,5 +65,5 @@ def as_a_t4(monkeypatch, plans):
     """Plans for a T4. On a newer GPU, a T4's code is built for that GPU to run."""
     monkeypatch.setattr(Target, "of", classmethod(lambda cls, device: cls(75, 64 * 1024)))
     monkeypatch.setattr(
-        "gpulab.runtime.nvcc._target_flag", lambda each: f"-gencode=arch=compute_75,code=sm_{each}"
+        "gpulab.runtime.nvcc._target_flag", lambda gpu: f"-gencode=arch=compute_75,code=sm_{gpu}"
     )

@@ -1,7 +1,9 @@
 """The reference is PyTorch's CPU operator in float64."""
 
+import functools
 import math
 import random
+import re
 
 import pytest
 import torch
@@ -16,9 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
 
 def assert_within_rounding(actual, operation, tensors):
-    exact = [None if each is None else each.cpu().double() for each in tensors]
+    exact = [None if tensor is None else tensor.cpu().double() for tensor in tensors]
     expected = operation(*exact)
-    terms = operation(*(None if each is None else each.abs() for each in exact))
+    terms = operation(*(None if tensor is None else tensor.abs() for tensor in exact))
     assert (actual.shape, actual.dtype) == (expected.shape, tensors[0].dtype)
     allowed = terms * (1.02 * ROUNDING + torch.finfo(actual.dtype).eps) + terms.max() * 1e-6
     assert ((actual.cpu().double() - expected).abs() <= allowed).all()
@@ -26,7 +28,7 @@ def assert_within_rounding(actual, operation, tensors):
 
 def assert_convolves(x, weight, bias, precision=None, **options):
     y = ops.conv2d(x, weight, bias, **options, precision=precision)
-    assert_within_rounding(y, lambda *each: F.conv2d(*each, **options), (x, weight, bias))
+    assert_within_rounding(y, lambda *tensors: F.conv2d(*tensors, **options), (x, weight, bias))
     return y
 
 
@@ -57,7 +59,7 @@ def test_random_convolutions(seed, noise, device):
     draw = random.Random(seed)
     window = [draw.choice([1, 2, 3, 3, 5, 7]) for _ in range(2)]
     stride, dilation = ([draw.choice([1, 1, 1, 2, 3]) for _ in range(2)] for _ in range(2))
-    padding, groups = [draw.randint(0, each) for each in window], draw.choice([1, 1, 1, 2, 3])
+    padding, groups = [draw.randint(0, side) for side in window], draw.choice([1, 1, 1, 2, 3])
     spans = [(k - 1) * d + 1 for k, d in zip(window, dilation, strict=True)]
     x, weight, bias = random_tensors(draw, noise, device, spans, window, groups)
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
@@ -91,8 +93,9 @@ STRATEGIES = {
 }
 
 
-def run_case(name, noise, device):
+def run_case(name, noise, device, batch=None):
     shape, filters, dtype, last, precision, options = STRATEGIES[name]
+    shape = (batch or shape[0], *shape[1:])
     x, weight = noise(shape, dtype, last, device), noise(filters, dtype, last, device, seed=1)
     assert_convolves(x, weight, noise(filters[:1], dtype, device=device), precision, **options)
 
@@ -107,9 +110,36 @@ def test_each_strategy(name, noise, plans, device):
     assert plan["SHORT_LIVED"] or "short-lived" not in name
 
 
+@pytest.fixture
+def without_the_emulators_product(monkeypatch):
+    """Takes the emulator's own branch out of `multiply_add`, so that it reaches those for a T4."""
+
+    def edit(text):
+        if "void multiply_add(" not in text:
+            return text
+        text, count = re.subn(r"#if defined\(GPULAB_EMULATOR\)\n[^#]*#elif", "#if", text)
+        assert count == 1
+        text = text.replace("__CUDA_ARCH__", "750")
+        # The emulator reads an `asm` statement before macros are expanded.
+        for macro, operands in re.findall(r"#define (\w+) (.*)", text):
+            text = text.replace(f": {macro}", f": {operands}")
+        return text
+
+    def edited_source(strategy):
+        source = shipped_source(strategy).transformed(edit)
+        assert source != shipped_source(strategy)
+        return source
+
+    shipped_source = ops.plan._source
+    monkeypatch.setattr(ops.plan, "_source", edited_source)
+    monkeypatch.setattr(ops.plan, "_library", functools.cache(ops.plan._library.__wrapped__))
+
+
 @pytest.mark.parametrize("name", ["layer 2", "layer 2 in TF32", "wide loads", "gather in half"])
-def test_a_t4s_code(name, noise, as_a_t4, plans, device):
-    run_case(name, noise, device)
+def test_a_t4s_code(name, noise, as_a_t4, plans, device, request):
+    if device.type == "cpu":
+        request.getfixturevalue("without_the_emulators_product")
+    run_case(name, noise, device, batch=1 if device.type == "cpu" else None)
     assert plans()[0]["SHARED_BYTES"] <= 64 * 1024
 
 
@@ -158,8 +188,8 @@ def test_odd_inputs(noise, device):
 @pytest.mark.parametrize("padding", [1, "same"])
 @pytest.mark.parametrize("shape", [(2, 4, 8, 9), (4, 8, 9)])
 def test_gradients(shape, padding, noise, device):
-    tensors = [noise(each, device=device).requires_grad_() for each in (shape, (6, 2, 2, 3), (6,))]
-    exact = [each.detach().cpu().double().requires_grad_() for each in tensors]
+    tensors = [noise(size, device=device).requires_grad_() for size in (shape, (6, 2, 2, 3), (6,))]
+    exact = [tensor.detach().cpu().double().requires_grad_() for tensor in tensors]
     for convolve, arguments in ((ops.conv2d, tensors), (F.conv2d, exact)):
         y = convolve(*arguments, padding=padding, groups=2)
         y.backward(noise(y.shape, seed=3).to(y))
@@ -174,7 +204,7 @@ def test_past_two_to_the_31_elements(noise):
     x = torch.empty(133_000, 4, 64, 64, dtype=F16, device="cuda").normal_()
     weight = noise((8, 4, 3, 3), F16, device="cuda")
     y = ops.conv2d(x, weight, padding=1)
-    assert_within_rounding(y[-2:], lambda *each: F.conv2d(*each, padding=1), (x[-2:], weight))
+    assert_within_rounding(y[-2:], lambda *tensors: F.conv2d(*tensors, padding=1), (x[-2:], weight))
     del x, y
     torch.cuda.empty_cache()
 

@@ -13,20 +13,34 @@ F16, BF16, F32, F64 = DTYPES = (torch.float16, torch.bfloat16, torch.float32, to
 NAN, INF = math.nan, math.inf
 
 
-def assert_matches(actual, expected, *, exact):
-    tolerance = 0 if exact else 4 * torch.finfo(actual.dtype).eps
-    torch.testing.assert_close(
-        actual.cpu().double(), expected, rtol=tolerance, atol=tolerance, equal_nan=True
-    )
+def assert_identical(actual, expected):
+    torch.testing.assert_close(actual.cpu().double(), expected, rtol=0, atol=0, equal_nan=True)
+
+
+def assert_sums_match(actual, expected, magnitudes):
+    """Allows a few roundings in the sums' type, and then just one to the output's type.
+
+    `magnitudes` is the same operation on absolute values, which is what rounding errors scale with.
+    """
+    output, sums = torch.finfo(actual.dtype), torch.finfo(F64 if actual.dtype == F64 else F32)
+    last_rounding = expected.abs().clamp(min=output.smallest_normal) * output.eps / 2
+    allowed = last_rounding + 4 * sums.eps * magnitudes.abs()
+    actual, finite = actual.detach().cpu().double(), expected.isfinite()
+    assert actual.shape == expected.shape
+    assert_identical(actual[~finite], expected[~finite])
+    assert ((actual - expected).abs() <= allowed)[finite].all()
 
 
 def assert_pools_as_pytorch(x, average, *arguments, **options):
-    ours, theirs = (ops.avg_pool2d, F.avg_pool2d) if average else (ops.max_pool2d, F.max_pool2d)
-    actual, expected = (
-        ours(x, *arguments, **options),
-        theirs(x.cpu().double(), *arguments, **options),
-    )
-    assert_matches(actual, expected, exact=not average)
+    exact = x.cpu().double()
+    if average:
+        actual = ops.avg_pool2d(x, *arguments, **options)
+        expected = F.avg_pool2d(exact, *arguments, **options)
+        assert_sums_match(actual, expected, F.avg_pool2d(exact.abs(), *arguments, **options))
+    else:
+        actual = ops.max_pool2d(x, *arguments, **options)
+        expected = F.max_pool2d(exact, *arguments, **options)
+        assert_identical(actual, expected)
     assert actual.dtype == x.dtype
     assert actual.stride() == expected.stride() or 1 in actual.shape or not actual.numel()
 
@@ -37,8 +51,8 @@ def random_problem(seed, noise, device):
     average = draw.random() < 0.45
     options = {
         "kernel_size": window,
-        "stride": [draw.choice([1, 1, 2, 2, 3, each]) for each in window],
-        "padding": [draw.randint(0, each // 2) for each in window],
+        "stride": [draw.choice([1, 1, 2, 2, 3, side]) for side in window],
+        "padding": [draw.randint(0, side // 2) for side in window],
         "ceil_mode": draw.random() < 0.4,
     }
     if average:
@@ -74,8 +88,9 @@ def test_random_gradients_and_indices(seed, noise, device):
         assert torch.equal(indices.cpu(), expected_indices)
     gradient = noise(y.shape, y.dtype, seed=1) / 4
     y.backward(gradient.to(device))
+    (magnitudes,) = torch.autograd.grad(expected, exact, gradient.double().abs(), retain_graph=True)
     expected.backward(gradient.double())
-    assert_matches(x.grad, exact.grad, exact=False)
+    assert_sums_match(x.grad, exact.grad, magnitudes)
 
 
 STRATEGIES = [
@@ -112,10 +127,24 @@ def test_padding_that_differs_on_four_sides(noise, device):
     x, sides = noise((2, 3, 11, 12), device=device), (0, 2, 1, 0)
     exact = x.cpu().double()
     expected = F.max_pool2d(F.pad(exact, sides, value=-INF), (3, 5), 2)
-    assert_matches(ops.max_pool2d(x, (3, 5), 2, sides), expected, exact=True)
-    sums, cells = (F.avg_pool2d(F.pad(each, sides), (3, 5), 2) for each in (exact, exact * 0 + 1))
-    assert_matches(ops.avg_pool2d(x, (3, 5), 2, sides), sums, exact=False)
-    assert_matches(ops.avg_pool2d(x, (3, 5), 2, sides, False, False), sums / cells, exact=False)
+    assert_identical(ops.max_pool2d(x, (3, 5), 2, sides), expected)
+    means, magnitudes, share_inside = (
+        F.avg_pool2d(F.pad(values, sides), (3, 5), 2)
+        for values in (exact, exact.abs(), torch.ones_like(exact))
+    )
+    assert_sums_match(ops.avg_pool2d(x, (3, 5), 2, sides), means, magnitudes)
+    without_padding = ops.avg_pool2d(x, (3, 5), 2, sides, count_include_pad=False)
+    assert_sums_match(without_padding, means / share_inside, magnitudes / share_inside)
+
+
+@pytest.mark.parametrize("dtype", [F16, F32, F64])
+def test_the_tolerance_sees_a_divisor_that_is_off_by_one_in_3000(dtype, noise):
+    x = noise((8, 16, 56, 56), dtype).double()
+    means, magnitudes = F.avg_pool2d(x, 56), F.avg_pool2d(x.abs(), 56)
+    assert_sums_match(means.to(dtype), means, magnitudes)
+    miscounted = F.avg_pool2d(x, 56, divisor_override=56 * 56 + 1)
+    with pytest.raises(AssertionError):
+        assert_sums_match(miscounted.to(dtype), means, magnitudes)
 
 
 def test_pytorchs_edges(device):
@@ -162,7 +191,7 @@ def test_past_two_to_the_31_elements(shape, last, geometry):
     y = ops.max_pool2d(x, *geometry)
     end = (slice(-2, None), slice(None), slice(-64, None))
     expected = F.max_pool2d(x[end].cpu().double(), *geometry)
-    assert_matches(y[-2:, :, -expected.shape[2] :], expected, exact=True)
+    assert_identical(y[-2:, :, -expected.shape[2] :], expected)
     del x, y
     torch.cuda.empty_cache()
 
