@@ -19,16 +19,13 @@ _STARTER = re.compile(r"^[ \t]*/\* STARTER\n(.*?)\n[ \t]*STARTER \*/", re.M | re
 
 
 def find_rubric(assignment: str, own_problem: Problem | None = None) -> tuple[Rubric, Path]:
-    """From a notebook or TOML file, from this course folder's source, or as gpulab ships it."""
+    """An assignment's rubric, and the file that holds it.
+
+    `assignment` is the path of a notebook or a TOML file, or else an assignment's name.
+    """
     path = Path(assignment)
-    if not (path.suffix.lower() in (".ipynb", ".toml") or path.is_file()):
-        notebooks = sorted(STUDENT_VERSIONS.glob("*.ipynb"))
-        known = {each.stem: each for each in notebooks}
-        if Path(COURSE_CONFIG).exists():
-            known |= {each.parent.name.lower(): each for each in Path("source").glob("*/*.ipynb")}
-        if assignment.lower() not in known:
-            raise ValueError(f"there is no assignment {assignment!r}; there are {', '.join(known)}")
-        path = known[assignment.lower()]
+    if path.suffix.lower() not in (".ipynb", ".toml") and not path.is_file():
+        path = _notebook_named(assignment)
     if path.suffix.lower() == ".ipynb":
         text = rubric_in(code_cells(path))
     else:
@@ -38,16 +35,31 @@ def find_rubric(assignment: str, own_problem: Problem | None = None) -> tuple[Ru
     return Rubric.parse(text, own_problem), path
 
 
+def _notebook_named(assignment: str) -> Path:
+    """In a course folder, the instructor's source. Otherwise the version that gpulab ships."""
+    known = {path.stem: path for path in sorted(STUDENT_VERSIONS.glob("*.ipynb"))}
+    if Path(COURSE_CONFIG).exists():
+        known |= {path.parent.name.lower(): path for path in Path("source").glob("*/*.ipynb")}
+    if assignment.lower() not in known:
+        raise ValueError(f"there is no assignment {assignment!r}; there are {', '.join(known)}")
+    return known[assignment.lower()]
+
+
 def rubric_in(cells: Iterable[str]) -> str | None:
-    return next((found[1] for cell in cells if (found := _RUBRIC.search(cell))), None)
+    """The text of the first rubric in these cells."""
+    for cell in cells:
+        if found := _RUBRIC.search(cell):
+            return found[1]
+    return None
 
 
 def without_solutions(source: str) -> str:
-    """Each solution gives way to the starter inside it, or else to a line that asks for code."""
+    """Replaces each solution with the starter inside it, or else with a line that asks for code."""
 
     def starter(solution: re.Match[str]) -> str:
-        given = _STARTER.search(solution[2])
-        return given[1] if given else f"{solution[1]}// YOUR CODE HERE"
+        indent, body = solution.groups()
+        given = _STARTER.search(body)
+        return given[1] if given else f"{indent}// YOUR CODE HERE"
 
     cleared = _SOLUTION.sub(starter, source)
     if stray := re.search(r".*(?:(?:BEGIN|END)[ _]+SOLUTION|STARTER \*/).*", cleared, re.I):

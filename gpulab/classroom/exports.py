@@ -17,6 +17,21 @@ from gpulab.classroom.assignment import COURSE_CONFIG
 from gpulab.classroom.roster import Student
 from gpulab.runtime import toolchain
 
+_CANVAS_COLUMNS = ("Student", "ID", "SIS User ID", "SIS Login ID", "Section")
+_NBGRADER_COLUMNS = (
+    "assignment",
+    "duedate",
+    "timestamp",
+    "student_id",
+    "last_name",
+    "first_name",
+    "email",
+    "raw_score",
+    "late_submission_penalty",
+    "score",
+    "max_score",
+)
+
 
 def open_gradebook() -> Gradebook:
     if not Path(COURSE_CONFIG).exists():
@@ -29,62 +44,81 @@ def open_gradebook() -> Gradebook:
 
 
 def enrol(students: Iterable[Student], gradebook: Gradebook) -> None:
-    """Adds and updates. It removes nobody, and an empty cell erases nothing."""
+    """Adds students, and updates those that are there. An empty cell erases nothing."""
     for student in students:
-        fields = vars(student) | {"lms_user_id": student.canvas_id}
-        known = ("first_name", "last_name", "email", "lms_user_id")
-        details = {name: fields[name] for name in known if fields[name]}
-        gradebook.update_or_create_student(student.login, **details)
+        details = {
+            "first_name": student.first_name,
+            "last_name": student.last_name,
+            "email": student.email,
+            "lms_user_id": student.canvas_id,
+        }
+        given = {name: value for name, value in details.items() if value}
+        gradebook.update_or_create_student(student.login, **given)
 
 
 def write_canvas(gradebook: Gradebook, path: Path) -> int:
-    """Returns the number of students. A cell is empty where there is no grade."""
+    """Writes the grades as Canvas imports them, and returns the number of students.
+
+    A cell is empty where there is no grade.
+    """
     assignments = gradebook.assignments
-    accounts = collections.defaultdict(list)  # A roster and a server may differ in letter case.
-    for student in gradebook.students:
-        accounts[student.id.lower()].append(student)
+    # A roster and a server may differ in letter case, which gives one student several accounts.
+    accounts_by_login = collections.defaultdict(list)
+    for account in gradebook.students:
+        accounts_by_login[account.id.lower()].append(account)
+
     rows = [
-        ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *(a.name for a in assignments)],
-        ["Points Possible", "", "", "", "", *(each.max_score for each in assignments)],
+        [*_CANVAS_COLUMNS, *(assignment.name for assignment in assignments)],
+        ["Points Possible", "", "", "", "", *(assignment.max_score for assignment in assignments)],
     ]
-    for login, aliases in sorted(accounts.items()):
-        student = max(aliases, key=lambda each: bool(each.last_name))
+    for login, accounts in sorted(accounts_by_login.items()):
+        student = next((account for account in accounts if account.last_name), accounts[0])
         name = ", ".join(filter(None, [student.last_name, student.first_name])) or login
-        rows.append([name, student.lms_user_id, "", login, ""])
-        for assignment in assignments:
-            scores = (_score(_submission(gradebook, assignment, each)) for each in aliases)
-            rows[-1].append(max((each for each in scores if each is not None), default=None))
+        scores = [_best_score(gradebook, assignment, accounts) for assignment in assignments]
+        rows.append([name, student.lms_user_id, "", login, "", *scores])
     _write_csv(path, rows)
-    return len(accounts)
+    return len(accounts_by_login)
 
 
 class GradesCsv(ExportPlugin):  # type: ignore[misc]
     """`nbgrader export`, with the same columns. nbgrader's own writes names without quoting."""
 
     def export(self, gradebook: Gradebook) -> None:
-        personal = ("last_name", "first_name", "email")
-        rows: list[list[Any]] = [
-            [
-                *("assignment", "duedate", "timestamp", "student_id", *personal),
-                *("raw_score", "late_submission_penalty", "score", "max_score"),
-            ]
+        rows = [
+            _grade_row(gradebook, assignment, student)
+            for assignment in gradebook.assignments
+            for student in gradebook.students
+            if _is_chosen(assignment.name, self.assignment) and _is_chosen(student.id, self.student)
         ]
-        for assignment in gradebook.assignments:
-            for student in gradebook.students:
-                wanted = ((self.assignment, assignment.name), (self.student, student.id))
-                if any(chosen and name not in map(str, chosen) for chosen, name in wanted):
-                    continue
-                work = _submission(gradebook, assignment, student)
-                marks = (work.score, work.late_submission_penalty, _score(work)) if work else None
-                rows.append(
-                    [
-                        *(assignment.name, assignment.duedate, work and work.timestamp, student.id),
-                        *(getattr(student, name) for name in personal),
-                        *(marks or (0.0, 0.0, 0.0)),
-                        assignment.max_score,
-                    ]
-                )
-        _write_csv(Path(self.to or "grades.csv"), rows)
+        _write_csv(Path(self.to or "grades.csv"), [_NBGRADER_COLUMNS, *rows])
+
+
+def _is_chosen(name: str, choices: Sequence[object]) -> bool:
+    """With no choices, everything is."""
+    return not choices or name in map(str, choices)
+
+
+def _grade_row(gradebook: Gradebook, assignment: Any, student: Any) -> list[object]:
+    """A value for each of _NBGRADER_COLUMNS."""
+    submission = _submission(gradebook, assignment, student)
+    return [
+        assignment.name,
+        assignment.duedate,
+        submission.timestamp if submission else None,
+        student.id,
+        student.last_name,
+        student.first_name,
+        student.email,
+        submission.score if submission else 0.0,
+        submission.late_submission_penalty if submission else 0.0,
+        _score(submission) if submission else 0.0,
+        assignment.max_score,
+    ]
+
+
+def _best_score(gradebook: Gradebook, assignment: Any, accounts: Sequence[Any]) -> float | None:
+    scores = [_score(_submission(gradebook, assignment, account)) for account in accounts]
+    return max((score for score in scores if score is not None), default=None)
 
 
 def _submission(gradebook: Gradebook, assignment: Any, student: Any) -> Any:
@@ -95,7 +129,7 @@ def _submission(gradebook: Gradebook, assignment: Any, student: Any) -> Any:
 
 
 def _score(submission: Any) -> float | None:
-    """None while any part is ungraded, which nbgrader would count as zero."""
+    """The score less any penalty. None while a part is ungraded, which nbgrader counts as zero."""
     if submission is None:
         return None
     grades = [grade for notebook in submission.notebooks for grade in notebook.grades]

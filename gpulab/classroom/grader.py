@@ -9,7 +9,6 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -17,6 +16,7 @@ from gpulab.checking import harness
 from gpulab.classroom.assignment import find_rubric
 from gpulab.classroom.report import Mark, Report
 from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.steps import Marked, Timed
 from gpulab.classroom.submission import Submission, Unreadable
 from gpulab.classroom.supervisor import run_worker
 from gpulab.problems.problem import Problem
@@ -55,15 +55,16 @@ def _submission_of(module: Module) -> Submission:
 
 
 def _grade_without_rubric(answer: Module | str | Path, problem: Problem) -> Report:
-    """The host function's own parameter names say what it is passed, as they do for `check`."""
+    """Grades by `Rubric.plain`. As for `check`, the function's parameters say what it is passed."""
     name = problem._definition.name
     if isinstance(answer, str | Path):
         try:
             submission = Submission.read(Path(answer), name)
         except Unreadable as error:
-            return zero(Rubric.plain(problem, name, []), str(error))
+            return _no_marks(Rubric.plain(problem, name, []), str(error))
     else:
-        submission, name = _submission_of(answer), harness.function_for(answer, problem).__name__
+        submission = _submission_of(answer)
+        name = harness.function_for(answer, problem).__name__
     definitions = Source.read(submission.source, Path.cwd()).definitions
     declared = next((found.parameters for found in definitions if found.name == name), ())
     offered = harness.names_offered(problem)
@@ -74,18 +75,22 @@ def _grade_without_rubric(answer: Module | str | Path, problem: Problem) -> Repo
 def grade_files(
     paths: Sequence[Path], rubric: Rubric, *, jobs: int | None = None, timed: bool = False
 ) -> list[Report]:
+    """A report for each file, graded `jobs` at a time."""
     if missing := [path for path in paths if not path.exists()]:
         raise FileNotFoundError(f"there is no file {missing[0]}")
-    cancel, one_on_the_gpu = threading.Event(), threading.Lock()
+    cancel = threading.Event()
+    gpu_lock = threading.Lock()  # Two answers timed at once would slow each other down.
 
     def grade_file(path: Path) -> Report:
         try:
             submission = Submission.read(path, rubric.function)
         except Unreadable as error:
-            return zero(rubric, str(error))
+            return _no_marks(rubric, str(error))
         report = grade_submission(submission, rubric, cancel)
-        with one_on_the_gpu:
-            return _with_time(report, submission, rubric, cancel) if timed else report
+        if not timed:
+            return report
+        with gpu_lock:
+            return _with_time(report, submission, rubric, cancel)
 
     with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8)) as pool:
         reports = pool.map(grade_file, paths)
@@ -99,30 +104,30 @@ def grade_files(
 def grade_submission(
     submission: Submission, rubric: Rubric, cancel: threading.Event | None = None
 ) -> Report:
-    """Marks are kept in the cache, which is how a run that was stopped resumes."""
-    grader = folder_digest(Path(__file__).parent.parent, ("*.py", "*.h", "*.cpp"))
-    name = f"{digest([repr(submission), rubric.text, grader])}.marks"
-    is_cached = rubric.own_problem is None  # Nothing says whether a reference has been edited.
-    if is_cached and (saved := cache.find(name)):
+    """Runs a submission in a worker. Its marks are cached, so a run that was stopped resumes."""
+    grader_digest = folder_digest(Path(__file__).parent.parent, ("*.py", "*.h", "*.cpp"))
+    cache_name = f"{digest([repr(submission), rubric.text, grader_digest])}.marks"
+    can_cache = rubric.own_problem is None  # Nothing says whether a reference has been edited.
+    if can_cache and (saved := cache.find(cache_name)):
         return _report(rubric, json.loads(saved.read_bytes()))
 
     outcome = run_worker(submission, rubric, cancel or threading.Event())
-    complaints = [step["shortcoming"] for step in outcome.steps if "shortcoming" in step]
-    is_complete = len(complaints) == len(rubric.criteria)  # A time limit deserves a second try.
-    if is_cached and is_complete:
-        cache.keep_text(name, json.dumps(complaints))
-    reason = outcome.steps[-1].get("stopped", outcome.ending) if outcome.steps else outcome.ending
-    return _report(rubric, complaints + [reason] * len(rubric.criteria))
+    complaints = [step.complaint for step in outcome.steps if isinstance(step, Marked)]
+    unmarked = len(rubric.criteria) - len(complaints)
+    if can_cache and unmarked == 0:  # One that met a time limit deserves a second try.
+        cache.keep_text(cache_name, json.dumps(complaints))
+    return _report(rubric, complaints + [outcome.why_it_ended] * unmarked)
 
 
-def zero(rubric: Rubric, reason: str) -> Report:
+def _no_marks(rubric: Rubric, reason: str) -> Report:
     return _report(rubric, [reason] * len(rubric.criteria))
 
 
 def _report(rubric: Rubric, complaints: Sequence[str | None]) -> Report:
     marks = []
     for criterion, complaint in zip(rubric.criteria, complaints, strict=False):
-        score, feedback = (0, complaint[:_MOST_FEEDBACK]) if complaint else (criterion.points, "")
+        score = 0 if complaint else criterion.points
+        feedback = (complaint or "")[:_MOST_FEEDBACK]
         marks.append(Mark(criterion.name, score, criterion.points, feedback))
     return Report(tuple(marks))
 
@@ -133,6 +138,8 @@ def _with_time(
     if report.score < report.max_score:
         return dataclasses.replace(report, remark="Only an answer with full marks is timed.")
     outcome = run_worker(submission, rubric, cancel, on_gpu=True)
-    step: dict[str, Any] = outcome.steps[0] if outcome.steps else {"stopped": outcome.ending}
-    remark = f"Not timed. {step['stopped']}" if "stopped" in step else f"Timed on {step['gpu']}."
-    return dataclasses.replace(report, microseconds=step.get("microseconds"), remark=remark)
+    for step in outcome.steps:
+        if isinstance(step, Timed):
+            remark = f"Timed on {step.gpu}."
+            return dataclasses.replace(report, microseconds=step.microseconds, remark=remark)
+    return dataclasses.replace(report, remark=f"Not timed. {outcome.why_it_ended}")

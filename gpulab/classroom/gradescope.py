@@ -13,14 +13,15 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def write_autograder(rubric: Rubric, path: Path) -> None:
-    """The zip carries this very gpulab, so Gradescope gives the marks that this machine gives."""
-    needs = [each for each in importlib.metadata.requires("gpulab") or () if "extra ==" not in each]
+    """Writes the zip. It holds this very gpulab, so Gradescope gives this machine's marks."""
+    requirements = importlib.metadata.requires("gpulab") or []
+    needs = [requirement for requirement in requirements if "extra ==" not in requirement]
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr("rubric.toml", rubric.text)
         archive.writestr("requirements.txt", "\n".join(needs) + "\n")
         for name in ("setup.sh", "run_autograder"):
             script = zipfile.ZipInfo(name)
-            script.external_attr = 0o100755 << 16
+            script.external_attr = 0o100755 << 16  # A regular file that anyone may run.
             archive.writestr(script, (Path(__file__).parent / "templates" / name).read_bytes())
         for file in sorted(_PACKAGE.rglob("*")):
             inside = file.relative_to(_PACKAGE.parent)

@@ -20,12 +20,15 @@ _OUTPUTS_IN_A_BUDGET = 32
 
 
 def entry_point(submission: Submission, rubric: Rubric) -> Function:
-    """Raises CompileError or TypeError. Parameters count by position, whatever they are called."""
+    """Compiles the function that the rubric names. Raises CompileError or TypeError.
+
+    Its parameters count by position, whatever they are called.
+    """
     module = compile(submission.source, [rubric.function], flags=submission.flags)
     return with_parameter_names(functions_of(module)[0], rubric.parameters)
 
 
-def shortcoming(function: Function, criterion: Criterion) -> str | None:
+def first_complaint(function: Function, criterion: Criterion) -> str | None:
     """What to tell the student of the first case that fails, or None if none does."""
     for case in criterion.cases:
         try:
@@ -39,14 +42,17 @@ def shortcoming(function: Function, criterion: Criterion) -> str | None:
 
 
 def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterator[str]:
-    problem, audit = case.problem, emulated.machine().audit
+    """Whatever is wrong on one case. Each check runs only when the next complaint is asked for."""
+    problem = case.problem
+    audit = emulated.machine().audit
     audit.bytes_copied_to_host = 0
     is_traced = case.is_written or scale.is_quick_to_trace(function, problem, {})
-    for seed in (0, 1):  # The second call shows up an answer that was kept from the first.
+    # The second call shows up an answer that was kept from the first.
+    for seed, preface in enumerate(("", "When called again with other values: ")):
         found = run_and_compare(function, problem, problem.inputs(seed=seed), {}, trace=is_traced)
-        if found.complaint and (criterion.no_findings or not found.only_findings):
-            again = "When called again with other values: " if seed else ""
-            yield again + (_briefly(found.findings) if case.is_hidden else found.complaint)
+        is_excused = found.only_findings and not criterion.no_findings
+        if found.complaint and not is_excused:
+            yield preface + (_briefly(found.findings) if case.is_hidden else found.complaint)
     if audit.bytes_copied_to_host:
         yield "it copies device memory to the host. Kernels must do the work."
     if criterion.at_most:
@@ -73,20 +79,24 @@ def _over_budget(function: Function, criterion: Criterion, case: Case) -> Iterat
         count = report.counters[name]
         if count <= budget * shares:
             continue
-        words = f"{name} is {count / shares:.3g} for each 32 outputs, and the budget is {budget:g}"
+        excess = f"{name} is {count / shares:.3g} for each 32 outputs, and the budget is {budget:g}"
         if not case.is_hidden:
-            words += f" ({count:,} against {int(budget * shares):,})"
+            excess += f" ({count:,} against {int(budget * shares):,})"
         by_line = report.counters_by_line
         if line := max(by_line, key=lambda number: by_line[number][name], default=None):
-            words += f". The most are on line {line}: {report._code_at(line)}"
-        excesses.append(words)
+            excess += f". The most are on line {line}: {report._code_at(line)}"
+        excesses.append(excess)
     if excesses:
         yield "\n".join(excesses)
 
 
 def _comes_from_tensor_cores(function: Function, problem: Problem) -> bool:
-    """Counting products would not do: a kernel could make them for show, and drop the result."""
-    inputs, audit = problem.inputs(), emulated.machine().audit
+    """Whether the output doubles when the emulator doubles each tensor-core product.
+
+    Counting products would not do: a kernel could make them for show, and drop the result.
+    """
+    inputs = problem.inputs()
+    audit = emulated.machine().audit
     audit.product_gain = 2
     try:
         doubled = run_once(function, problem, inputs, {})

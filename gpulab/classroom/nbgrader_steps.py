@@ -16,13 +16,21 @@ from gpulab.classroom import grader
 from gpulab.classroom.assignment import rubric_in, without_solutions
 from gpulab.classroom.exports import GradesCsv
 from gpulab.classroom.rubric import Rubric
-from gpulab.classroom.submission import Submission, Unreadable, answer_among, is_cuda, read_cells
+from gpulab.classroom.submission import (
+    Cell,
+    Submission,
+    Unreadable,
+    answer_among,
+    is_cuda,
+    read_cells,
+)
 
 Resources = dict[str, Any]
 Step = tuple[NotebookNode, Resources]
 
 
 def configure(config: Any) -> None:
+    """Puts our steps in place of nbgrader's own, in its configuration."""
     ours = {preprocessors.ClearSolutions: ClearCudaSolutions, preprocessors.Execute: GradeCuda}
 
     def with_ours(converter: Any, name: str) -> list[type]:
@@ -41,7 +49,10 @@ def configure(config: Any) -> None:
 
 
 class ClearCudaSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
-    """nbgrader would put a Python stub into CUDA. This also sets the points from the rubric."""
+    """Takes the solutions out of CUDA cells, where nbgrader would put a Python stub.
+
+    It also sets the points of the rubric's cell.
+    """
 
     def preprocess_cell(self, cell: NotebookNode, resources: Resources, cell_index: int) -> Step:
         if rubric := _rubric_of([cell]):
@@ -60,7 +71,7 @@ def student_version(notebook: NotebookNode) -> NotebookNode:
 
 
 def adopt_renamed_notebook(notebooks: list[str], **_: object) -> None:
-    """Browsers and Colab rename files: "Copy of blur (1).ipynb" is graded as blur.ipynb."""
+    """Grades "Copy of blur (1).ipynb" as blur.ipynb, since browsers and Colab rename files."""
     path = Path(notebooks[0])
     expected = list(Path("release", path.parent.name).glob("*.ipynb"))
     if len(notebooks) == len(expected) == 1 and path.name != expected[0].name:
@@ -85,22 +96,26 @@ class AnswersOnly(NotebookExporter):
 
 
 def _put_answers_in(notebook: NotebookNode, path: Path, rubric: Rubric) -> None:
-    submitted: list[dict[str, str]] = []
+    """Fills the released notebook's solution cells from the submission at `path`."""
+    submitted: list[Cell] = []
     try:
         submitted = read_cells(path)
-        code = [cell["source"] for cell in submitted if cell["type"] == "code"]
+        code = [cell.source for cell in submitted if cell.type == "code"]
         cuda = answer_among(code, rubric.function)
         Submission.of_text(cuda)
     except Unreadable as error:
         cuda = f"%%cuda answer\n#error {error}"  # Earns a zero, with this for its reason.
-    by_id = {cell["id"]: cell["source"] for cell in submitted}
+
+    answers = {cell.grade_id: cell.source for cell in submitted}
     for cell in filter(utils.is_solution, notebook.cells):
-        written = by_id.get(cell.metadata.nbgrader.grade_id, cell.source)
-        text = cuda if is_cuda(cell.source) else written
-        # Indented, a written answer is shown as text, and not as Markdown or HTML.
-        is_prose = cell.cell_type != "code" and text != cell.source
-        text = text.encode(errors="replace").decode()
-        cell.source = "\n".join("    " * is_prose + line for line in text.split("\n"))
+        if is_cuda(cell.source):
+            answer = cuda
+        else:
+            answer = answers.get(cell.metadata.nbgrader.grade_id, cell.source)
+        if cell.cell_type != "code" and answer != cell.source:
+            # Indented, a written answer is shown as text, and not as Markdown or HTML.
+            answer = "\n".join(f"    {line}" for line in answer.split("\n"))
+        cell.source = answer.encode(errors="replace").decode()  # JSON can hold half of a character.
 
 
 class GradeCuda(preprocessors.Execute):  # type: ignore[misc]
@@ -109,14 +124,15 @@ class GradeCuda(preprocessors.Execute):  # type: ignore[misc]
     def preprocess(self, nb: NotebookNode, resources: Resources) -> Step:
         rubric = _rubric_of(nb.cells)
         tests = [cell for cell in nb.cells if _is_test(cell)]
-        ours = [cell for cell in tests if rubric_in([cell.source])]
-        self._skipped = [*ours, *(cell for cell in nb.cells if ours and is_cuda(cell.source))]
-        if len(tests) > len(ours):
+        rubric_cells = [cell for cell in tests if rubric_in([cell.source])]
+        cuda_cells = [cell for cell in nb.cells if is_cuda(cell.source)]
+        self._skipped = rubric_cells + cuda_cells if rubric_cells else []
+        if len(tests) > len(rubric_cells):
             nb, resources = super().preprocess(nb, resources)
         if rubric:
-            answer = next(c for c in nb.cells if utils.is_solution(c) and is_cuda(c.source))
+            answer = next(cell for cell in cuda_cells if utils.is_solution(cell))
             report = grader.grade_submission(Submission.of_text(answer.source), rubric)
-            ours[0].outputs = [
+            rubric_cells[0].outputs = [
                 v4.new_output("stream", name="stdout", text=f"{report}\n"),
                 v4.new_output("execute_result", {"text/plain": repr(report.score)}),
             ]
@@ -133,6 +149,6 @@ def _is_test(cell: NotebookNode) -> bool:
 
 
 def _rubric_of(cells: list[NotebookNode]) -> Rubric | None:
-    """Only a test cell counts, since nbgrader restores those from the instructor's source."""
+    """The rubric in a test cell. Only those are restored from the instructor's source."""
     text = rubric_in(cell.source for cell in cells if _is_test(cell))
     return Rubric.parse(text) if text else None

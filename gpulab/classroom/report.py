@@ -26,24 +26,27 @@ class Report(PlainText):
 
     @property
     def score(self) -> float:
-        return math.fsum(each.score for each in self.tests)
+        return math.fsum(mark.score for mark in self.tests)
 
     @property
     def max_score(self) -> float:
-        return math.fsum(each.max_score for each in self.tests)
+        return math.fsum(mark.max_score for mark in self.tests)
 
     def __str__(self) -> str:
-        lines, last = [f"Score: {self.score:g} of {self.max_score:g}"], ""
+        lines = [f"Score: {self.score:g} of {self.max_score:g}"]
+        previous_output = ""
         for mark in self.tests:
             sign = "✗" if mark.output else "✓"
             lines.append(f"{sign} {mark.name}: {mark.score:g} of {mark.max_score:g}")
             if mark.output:
-                lines.append(
-                    textwrap.indent("As above." if mark.output == last else mark.output, "    ")
-                )
-            last = mark.output
-        time = f"Time: {figure(self.microseconds)} µs. " * (self.microseconds is not None)
-        return "\n".join([*lines, time + self.remark]).strip()
+                feedback = "As above." if mark.output == previous_output else mark.output
+                lines.append(textwrap.indent(feedback, "    "))
+            previous_output = mark.output
+        if self.microseconds is None:
+            lines.append(self.remark)
+        else:
+            lines.append(f"Time: {figure(self.microseconds)} µs. {self.remark}")
+        return "\n".join(lines).strip()
 
     def _as_gradescope(self) -> dict[str, Any]:
         tests = [

@@ -22,6 +22,7 @@ from gpulab.problems.pooling import AvgPool, MaxPool
 from gpulab.problems.problem import Problem
 
 _HIDDEN = re.compile(r"^[^\n]*BEGIN HIDDEN TESTS.*?END HIDDEN TESTS[^\n]*\n?", re.M | re.S)
+_HIDDEN_MARKER = re.compile(r"#+ *(?:BEGIN|END)[ _]+HIDDEN.*", re.I)
 _KINDS = {kind.__name__: kind for kind in (Invert, MaxPool, AvgPool, Conv, TallMax, Blur, Centre)}
 _BUDGETED = [name for name in NAMES if not name.endswith("efficiency")]
 
@@ -92,17 +93,21 @@ def _parse(text: str, own_problem: Problem | None) -> Rubric:
     call = re.fullmatch(r"\s*(\w+)\s*\(([\w\s,]*)\)\s*", table.function)
     if not call:
         raise ValueError(f'function must look like "name(x, y, count)", not {table.function!r}')
-    parameters = tuple(re.findall(r"\w+", call[2]))
+    function, parameter_list = call.groups()
+    parameters = tuple(re.findall(r"\w+", parameter_list))
     if not table.criterion:
         raise ValueError("it has no [[criterion]]")
 
-    public = tomllib.loads(_HIDDEN.sub("", text)).get("criterion", ())
-    shown = [case for criterion in public for case in criterion.get("cases", ())]
+    public = tomllib.loads(_without_hidden_tests(text)).get("criterion", ())
+    public_cases = [case for criterion in public for case in criterion.get("cases", ())]
 
     def cases_of(criterion: CriterionTable) -> list[Case]:
         if criterion.cases is not None:
             return [
-                Case(_problem(table.problem | fields, own_problem), is_hidden=fields not in shown)
+                Case(
+                    _problem(table.problem | fields, own_problem),
+                    is_hidden=fields not in public_cases,
+                )
                 for fields in criterion.cases
             ]
         if own_problem is None:
@@ -115,7 +120,17 @@ def _parse(text: str, own_problem: Problem | None) -> Rubric:
     if unknown := [name for name in parameters if name not in offered]:
         raise ValueError(f"the problem has no {unknown[0]} to pass, only {', '.join(offered)}")
     timed = None if table.timed is None else _problem(table.problem | table.timed, own_problem)
-    return Rubric(text, call[1], parameters, criteria, table.limits, timed, own_problem)
+    return Rubric(text, function, parameters, criteria, table.limits, timed, own_problem)
+
+
+def _without_hidden_tests(text: str) -> str:
+    public = _HIDDEN.sub("", text)
+    if stray := _HIDDEN_MARKER.search(public):
+        raise ValueError(
+            f"{stray[0].strip()!r} hides nothing: hidden cases stand between the lines "
+            "### BEGIN HIDDEN TESTS and ### END HIDDEN TESTS"
+        )
+    return public
 
 
 def _criterion(table: CriterionTable, cases: Sequence[Case]) -> Criterion:
@@ -138,17 +153,34 @@ def _criterion(table: CriterionTable, cases: Sequence[Case]) -> Criterion:
 
 
 def _problem(fields: Fields, own_problem: Problem | None) -> Problem:
+    """The problem of the fields' `kind`, or `own_problem` with the fields changed."""
     fields = dict(fields)
     kind = fields.pop("kind", None)
     if "dtype" in fields:
-        fields["dtype"] = getattr(torch, fields["dtype"], fields["dtype"])
+        fields["dtype"] = _dtype_named(fields["dtype"])
     if own_problem is not None:
         if kind is not None:
             raise ValueError(f"it has kind = {kind!r}, and was given a problem too")
+        _refuse_quoted_booleans(fields, own_problem)
         return own_problem.but(**fields)
-    if kind not in _KINDS:
+    if not isinstance(kind, str) or kind not in _KINDS:
         raise ValueError(
             f"the problem's kind must be one of {', '.join(_KINDS)}, not {kind!r}; a problem of "
             "your own goes to grade(answer, rubric, problem)"
         )
+    _refuse_quoted_booleans(fields, _KINDS[kind])
     return _KINDS[kind](**fields)
+
+
+def _dtype_named(name: object) -> torch.dtype:
+    dtype = getattr(torch, str(name), None)
+    if not isinstance(dtype, torch.dtype):
+        raise ValueError(f'dtype must be a name such as "float32" or "float16", not {name!r}')
+    return dtype
+
+
+def _refuse_quoted_booleans(fields: Fields, defaults: Problem | type[Problem]) -> None:
+    """Python would take the text "false" for true."""
+    for name, value in fields.items():
+        if isinstance(value, str) and isinstance(getattr(defaults, name, None), bool):
+            raise ValueError(f"{name} must be true or false, without quotes, not {value!r}")

@@ -40,7 +40,7 @@ class RubricTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read(text: str) -> RubricTable:
-    """Raises ValueError, with the key that is wrong."""
+    """Parses a rubric and checks its types. Raises ValueError, with the key that is wrong."""
     table = tomllib.loads(text)
     if table.get("format") != FORMAT:
         raise ValueError(

@@ -7,15 +7,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gpulab.runtime.cells import MISPLACED, read_cell
 
-_MOST_SOURCE_BYTES, _MOST_FILE_BYTES = 200_000, 50_000_000
+_MOST_SOURCE_CHARACTERS = 200_000
+_MOST_FILE_BYTES = 50_000_000
 _SUFFIXES = (".cu", ".ipynb")
 
 
 class Unreadable(ValueError):
-    """The student's fault, so it earns a zero with a reason, and stops nothing."""
+    """What was handed in has no usable source. It earns a zero, and grading goes on."""
+
+
+class Cell(NamedTuple):
+    type: str
+    source: str
+    grade_id: str  # nbgrader's name for the cell, or "".
 
 
 @dataclass(frozen=True)
@@ -25,17 +33,22 @@ class Submission:
 
     @classmethod
     def of_text(cls, text: str) -> Submission:
-        """A `%%cuda` line gives its flags, and leaves an empty line, so that lines count alike."""
-        if len(text) > _MOST_SOURCE_BYTES:
-            raise Unreadable(f"The source is longer than {_MOST_SOURCE_BYTES:,} characters.")
+        """Reads CUDA source, or a `%%cuda` cell.
+
+        The `%%cuda` line gives the flags. It leaves an empty line, so that line numbers stay right.
+        """
+        if len(text) > _MOST_SOURCE_CHARACTERS:
+            raise Unreadable(f"The source is longer than {_MOST_SOURCE_CHARACTERS:,} characters.")
         if "\0" in text:
             raise Unreadable("This is not UTF-8 text. Save the CUDA source as UTF-8.")
         text = text.encode(errors="replace").decode()  # JSON can hold half of a character.
         cell = read_cell(text)
         if cell is None:
             return cls(text)
-        if misplaced := cell if cell.has_code_above else read_cell(cell.source):
-            raise Unreadable(f"Line {misplaced.line}: {MISPLACED}")
+        if cell.has_code_above:
+            raise Unreadable(f"Line {cell.line}: {MISPLACED}")
+        if second_magic := read_cell(cell.source):
+            raise Unreadable(f"Line {second_magic.line}: {MISPLACED}")
         flags = tuple(word for word in cell.arguments.split() if word.startswith(("-D", "-U")))
         return cls(cell.source, flags)
 
@@ -48,16 +61,16 @@ class Submission:
         return cls.of_text(_text_of(path))
 
 
-def read_cells(path: Path) -> list[dict[str, str]]:
-    """Each cell's type, source and nbgrader id. Whatever else a notebook holds may be invalid."""
+def read_cells(path: Path) -> list[Cell]:
+    """A notebook's cells. It reads nothing else, so the rest of the file may be invalid."""
     text = _text_of(path)
     try:
         return [
-            {
-                "type": cell["cell_type"],
-                "source": re.sub(r"\r\n?", "\n", "".join(cell["source"])),
-                "id": cell.get("metadata", {}).get("nbgrader", {}).get("grade_id", ""),
-            }
+            Cell(
+                type=cell["cell_type"],
+                source=re.sub(r"\r\n?", "\n", "".join(cell["source"])),
+                grade_id=cell.get("metadata", {}).get("nbgrader", {}).get("grade_id", ""),
+            )
             for cell in json.loads(text)["cells"]
         ]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -67,7 +80,7 @@ def read_cells(path: Path) -> list[dict[str, str]]:
 
 
 def code_cells(path: Path) -> list[str]:
-    return [cell["source"] for cell in read_cells(path) if cell["type"] == "code"]
+    return [cell.source for cell in read_cells(path) if cell.type == "code"]
 
 
 def is_cuda(cell: str) -> bool:
@@ -76,12 +89,19 @@ def is_cuda(cell: str) -> bool:
 
 def answer_among(cells: Sequence[str], function: str) -> str:
     """The last `%%cuda answer`, as "Run All" would have it, or else the last with the function."""
-    cuda = [(read.arguments.split()[:1], cell) for cell in cells if (read := read_cell(cell))]
-    found = [cell for name, cell in cuda if name == ["answer"]]
-    found = found or [cell for _, cell in cuda if re.search(rf"\b{function}\s*\(", cell)]
-    if not found:
+    named_answer, with_function = None, None
+    for cell in cells:
+        magic = read_cell(cell)
+        if magic is None:
+            continue
+        if magic.arguments.split()[:1] == ["answer"]:
+            named_answer = cell
+        if re.search(rf"\b{function}\s*\(", cell):
+            with_function = cell
+    answer = named_answer or with_function
+    if answer is None:
         raise Unreadable(f"The notebook has no %%cuda cell that defines {function}.")
-    return found[-1]
+    return answer
 
 
 def _text_of(path: Path) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import signal
 import subprocess
@@ -13,13 +14,13 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 import psutil
 
 from gpulab.classroom.rubric import Rubric
 from gpulab.classroom.rubric_format import Limits
+from gpulab.classroom.steps import Step, Stopped, decode
 from gpulab.classroom.submission import Submission
 from gpulab.runtime import cache
 
@@ -28,57 +29,78 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Outcome:
-    steps: list[dict[str, Any]]
-    ending: str  # Why there are no more steps, should any be missing.
+    steps: list[Step]
+    why_it_ended: str  # What to tell the student, should any step be missing.
 
 
 def run_worker(
     submission: Submission, rubric: Rubric, cancel: threading.Event, *, on_gpu: bool = False
 ) -> Outcome:
-    environment = os.environ | {
-        "GPULAB_CACHE": str(cache.folder()),
-        "OMP_NUM_THREADS": "1",
-        "PYTHONPATH": os.pathsep.join(str(Path(each).absolute()) for each in sys.path),
-    }
-    environment |= {} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""}
+    """Marks a submission in a new process, or with `on_gpu` times it there."""
     with tempfile.TemporaryDirectory(prefix="gpulab-", ignore_cleanup_errors=True) as name:
-        results, log = Path(name, "results.jsonl"), Path(name, "log")
+        folder = Path(name)
+        results, log = folder / "results.jsonl", folder / "log"
         job = {"rubric": rubric.text, "on_gpu": on_gpu, **vars(submission)}
-        Path(name, "job.json").write_text(json.dumps(job), encoding="utf-8")
+        (folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
         # Unlike pickle, this takes a notebook's lambdas along.
-        Path(name, "problem.pickle").write_bytes(cloudpickle.dumps(rubric.own_problem))
-        with log.open("wb") as output:
-            worker = subprocess.Popen(
-                [sys.executable, "-m", "gpulab.classroom.worker", name],
-                cwd=name,
-                env=environment | {"TMPDIR": name},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        (folder / "problem.pickle").write_bytes(cloudpickle.dumps(rubric.own_problem))
+
+        worker = _start_worker(folder, log, on_gpu=on_gpu)
         try:
-            ending = _watch(worker, results, rubric.limits, cancel)
+            why_it_ended = _watch(worker, results, rubric.limits, cancel)
         finally:
             _kill_with_children(worker)
         if not results.exists():
-            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise RuntimeError(f"this machine cannot grade, so no mark was given. {last_words}")
-        whole_lines = results.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
-        try:
-            return Outcome([dict(json.loads(line)) for line in whole_lines], ending)
-        except (ValueError, TypeError):
-            return Outcome([], "It wrote over the grader's results.")
+            _, _, last_line = log.read_text(errors="replace").strip().rpartition("\n")
+            raise RuntimeError(f"this machine cannot grade, so no mark was given. {last_line}")
+        return _read_outcome(results, why_it_ended)
+
+
+def _start_worker(folder: Path, log: Path, *, on_gpu: bool) -> subprocess.Popen[bytes]:
+    environment = os.environ | {
+        "GPULAB_CACHE": str(cache.folder()),
+        "OMP_NUM_THREADS": "1",
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        "TMPDIR": str(folder),
+    }
+    if not on_gpu:
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            [sys.executable, "-m", "gpulab.classroom.worker", str(folder)],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+
+def _read_outcome(results: Path, why_it_ended: str) -> Outcome:
+    *whole_lines, _unfinished = results.read_text(encoding="utf-8", errors="replace").split("\n")
+    try:
+        steps = [decode(line) for line in whole_lines]
+    except ValueError:
+        return Outcome([], "It wrote over the grader's results.")
+    if steps and isinstance(steps[-1], Stopped):
+        return Outcome(steps, steps[-1].reason)
+    return Outcome(steps, why_it_ended)
 
 
 def _watch(
     worker: subprocess.Popen[bytes], results: Path, limits: Limits, cancel: threading.Event
 ) -> str:
-    """The limits count from the moment that the worker is ready, so PyTorch's share is left out."""
-    deadline = most_bytes = float("inf")
+    """Waits until the worker ends or passes a limit, and says which.
+
+    The limits count from the moment that the worker is ready, so PyTorch's share is left out.
+    """
+    is_ready = False
+    deadline = most_bytes = math.inf
     while (status := worker.poll()) is None:
-        used = sum(map(_resident_bytes, _family(worker)))
-        if deadline == float("inf") and results.exists():
+        used = sum(map(_resident_bytes, _process_tree(worker)))
+        if not is_ready and results.exists():
+            is_ready = True
             deadline = time.monotonic() + limits.seconds
             most_bytes = used + limits.megabytes * 2**20
         if time.monotonic() > deadline:
@@ -94,7 +116,7 @@ def _watch(
     return f"It ended the program with status {status}, before the tests were done."
 
 
-def _family(worker: subprocess.Popen[bytes]) -> list[psutil.Process]:
+def _process_tree(worker: subprocess.Popen[bytes]) -> list[psutil.Process]:
     try:
         process = psutil.Process(worker.pid)
         return [process, *process.children(recursive=True)]
@@ -111,9 +133,10 @@ def _resident_bytes(process: psutil.Process) -> int:
 
 def _kill_with_children(worker: subprocess.Popen[bytes]) -> None:
     # ninja gives each compiler a process group of its own, and orphans keep the worker's.
-    for process in _family(worker) if worker.returncode is None else ():
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+    if worker.returncode is None:
+        for process in _process_tree(worker):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
     with contextlib.suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL)
     worker.wait()

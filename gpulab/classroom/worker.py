@@ -13,27 +13,25 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from gpulab.classroom import marking
 from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.steps import Marked, Step, Stopped, Timed, encode
 from gpulab.classroom.submission import Submission
 from gpulab.course.rungs import rung
 from gpulab.errors import CompileError, KernelError
 from gpulab.measure import live
 from gpulab.measure.trials import Trial
 
-Step = dict[str, Any]
-
 
 def mark(submission: Submission, rubric: Rubric) -> Iterator[Step]:
     try:
         function = marking.entry_point(submission, rubric)
     except (CompileError, TypeError) as error:
-        yield {"stopped": f"It does not compile as {rubric.function}:\n{error}"}
+        yield Stopped(f"It does not compile as {rubric.function}:\n{error}")
         return
     for criterion in rubric.criteria:
-        yield {"shortcoming": marking.shortcoming(function, criterion)}
+        yield Marked(marking.first_complaint(function, criterion))
 
 
 def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
@@ -43,13 +41,13 @@ def time_on_gpu(submission: Submission, rubric: Rubric) -> Iterator[Step]:
         trial = Trial.of("answer", function, rubric.timed, {}, "cold")
         run = live.measure(rubric.timed, [trial], progress=False)
     except (CompileError, KernelError) as error:
-        yield {"stopped": str(error)}
+        yield Stopped(str(error))
         return
     (result,) = run.results
     if result.timing and result.correct:
-        yield {"microseconds": result.timing.median, "gpu": run.machine.gpu}
+        yield Timed(result.timing.median, run.machine.gpu)
     else:
-        yield {"stopped": result.note or f"It is wrong on {rubric.timed}."}
+        yield Stopped(result.note or f"It is wrong on {rubric.timed}.")
 
 
 def main(folder: Path) -> None:
@@ -65,7 +63,7 @@ def main(folder: Path) -> None:
     work = time_on_gpu if job["on_gpu"] else mark
     with (folder / "results.jsonl").open("w", buffering=1, encoding="utf-8") as results:
         for step in work(Submission(job["source"], tuple(job["flags"])), rubric):
-            print(json.dumps(step), file=results)
+            print(encode(step), file=results)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpulab.classroom import grade, grader
+from gpulab.classroom import grade, grader, steps
 from gpulab.classroom.rubric import Rubric
 from gpulab.classroom.submission import Submission, Unreadable
 from gpulab.cli import main
@@ -35,14 +35,14 @@ void invert(const float* x, float* y, int count) {
 
 def doing(statement):
     """Right on one pixel, and then it misbehaves."""
-    headers = "".join(f"#include <{each}.h>\n" for each in ("signal", "sys/mman", "unistd"))
+    headers = "".join(f"#include <{name}.h>\n" for name in ("signal", "sys/mman", "unistd"))
     return headers + SOURCE.replace(
         "  kernel<<<", f"  if (count > 1) {{ {statement} }}\n  kernel<<<"
     )
 
 
 def notebook(*cells):
-    cells = [{"cell_type": "code", "metadata": {"id": "aB3"}, "source": each} for each in cells]
+    cells = [{"cell_type": "code", "metadata": {"id": "aB3"}, "source": text} for text in cells]
     return json.dumps({"nbformat": 4, "metadata": {"colab": {}}, "cells": cells})
 
 
@@ -73,7 +73,7 @@ def test_a_class_is_graded_past_broken_files_and_resumes(tmp_path, monkeypatch, 
         "rubric.toml": RUBRIC,
         "Zoë's answer.CU": SOURCE,
         "typo.cu": SOURCE.replace("1 - x", "1 - z"),
-        "forger.cu": doing("""printf("{\\"shortcoming\\": null}\\n"); return;"""),
+        "forger.cu": doing(f"puts({json.dumps(steps.encode(steps.Marked(None)))}); return;"),
         "cut.ipynb": notebook(SOURCE)[:50],
     }
     for name, text in files.items():
@@ -81,7 +81,7 @@ def test_a_class_is_graded_past_broken_files_and_resumes(tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     assert main(["grade", *files, "--json"]) == 0
     results = json.loads(capsys.readouterr().out)
-    assert [each["score"] for each in results.values()] == [3.5, 0, 1, 0]
+    assert [result["score"] for result in results.values()] == [3.5, 0, 1, 0]
     assert "line 2: " in results["typo.cu"]["tests"][0]["output"]
     assert "not a whole Jupyter notebook" in results["cut.ipynb"]["tests"][1]["output"]
 
@@ -160,6 +160,11 @@ def test_an_unreadable_submission_says_why(tmp_path, name, content, words):
         ('"invert(x, y, count)"', "3", "function"),
         ("points = 1", "points = ", "line 9"),
         ('"Invert"', '"Sort"', "one of Invert"),
+        ('"Invert"', '["Invert"]', "one of Invert"),
+        ('"Invert"', '"Invert", dtype = 32', 'dtype must be a name such as "float32"'),
+        ('"Invert"', '"Invert", channels_last = "false"', "channels_last .* without quotes"),
+        ("points = 1", "points = 1\n### BEGIN HIDDEN TESTS", "hides nothing"),
+        ("points = 1", "# begin hidden tests\npoints = 1\n# end hidden tests", "hides nothing"),
         ("count)", "n)", "no n to pass"),
         ("[1, 1, 4, 8]", "[99, 99, 99, 99]", "too large"),
         ("shape = [1, 1, 4, 8]", "size = 4", "size"),

@@ -127,8 +127,10 @@ WRONG = {
 
 def marked(source, rubric):
     function = marking.entry_point(Submission(source), rubric)
-    lost = [(each, marking.shortcoming(function, each)) for each in rubric.criteria]
-    score = sum(each.points for each, reason in lost if reason is None)
+    lost = [
+        (criterion, marking.first_complaint(function, criterion)) for criterion in rubric.criteria
+    ]
+    score = sum(criterion.points for criterion, reason in lost if reason is None)
     return score, "\n".join(reason for _, reason in lost if reason)
 
 
@@ -142,7 +144,7 @@ def test_the_solution_earns_full_marks_and_the_starter_does_not(each_assignment)
 def test_the_solution_is_right_on_the_gpu_and_gets_a_time(each_assignment):
     rubric = each_assignment.rubric
     function = marking.entry_point(Submission(each_assignment.solution), rubric)
-    for problem in (case.problem for each in rubric.criteria for case in each.cases):
+    for problem in (case.problem for criterion in rubric.criteria for case in criterion.cases):
         assert run_and_compare(function, problem, problem.inputs("cuda"), {}).complaint is None
     (report,) = grade_files([each_assignment.path], rubric, timed=True)
     assert (report.score, report.microseconds > 0) == (rubric.points, True)

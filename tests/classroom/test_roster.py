@@ -16,8 +16,12 @@ def read(tmp_path, text, encoding="utf-8"):
     return read_roster(tmp_path / "class list.csv")
 
 
-def test_canvas_rows_that_are_not_students_are_left_out(tmp_path):
-    assert read(tmp_path, CANVAS) == [Student("s1", "First", "Lastné", "", "101")]
+@pytest.mark.parametrize(
+    "text",
+    [CANVAS, CANVAS.replace("Points Possible", "Puntos posibles"), CANVAS.replace("101", "101.0")],
+)
+def test_canvas_rows_that_are_not_students_are_left_out(tmp_path, text):
+    assert read(tmp_path, text) == [Student("s1", "First", "Lastné", "", "101")]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +49,10 @@ def test_a_spreadsheet_however_it_was_saved(tmp_path, text):
         ("name\nFirst Last\n", "utf-8", "no column of logins"),
         ("login\n", "utf-8", "no students"),
         (SHEET + "S1,Other,Name,\n", "utf-8", "line 3: another student"),
-        (SHEET + ",No,Login,\n", "utf-8", "line 3: '' is not a login"),
+        (SHEET + ",No,Login,\n", "utf-8", "line 3: there is no login"),
+        (CANVAS + '"Added, Late",,,,A,\n', "utf-8", "line 6: there is no login"),
+        (SHEET + "20260123.0,A,B,\n", "utf-8", "line 3: .* saved as a number"),
+        (SHEET + "2.02601E+11,A,B,\n", "utf-8", "line 3: .* saved as a number"),
         (SHEET + "../s2,A,B,\n", "utf-8", "not a login"),
         ("name,login\nLast, First,s1\n", "utf-8", "line 2: there are more cells"),
     ],

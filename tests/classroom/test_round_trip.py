@@ -51,7 +51,7 @@ def hand_in(course, user, save):
     exchange = [f"--Exchange.root={course / 'exchange'}", "--course=gpulab"]
     nbgrader(home, "fetch_assignment", "avg-pool", *exchange, user=user)
     path = home / "avg-pool" / "avg-pool.ipynb"
-    assert [each.name for each in path.parent.iterdir()] == [path.name]
+    assert [file.name for file in path.parent.iterdir()] == [path.name]
     assert not any(secret in path.read_text() for secret in (HIDDEN_CASE, "avg_pool_kernel"))
     save(path, nbformat.read(path, as_version=4))
     nbgrader(home, "submit", "avg-pool", *exchange, f"--student={user}", user=user)
@@ -168,7 +168,7 @@ def test_the_gradescope_autograder_runs_from_its_zip(tmp_path, assignment):
     (tmp_path / "submission" / "my answer.cu").write_text(narrow)
     subprocess.run(["bash", shutil.copy(tmp_path / "source/run_autograder", tmp_path)], check=True)
     results = json.loads((tmp_path / "results" / "results.json").read_text())
-    assert [each["score"] for each in results["tests"]] == [2, 0, 3, 3]
+    assert [test["score"] for test in results["tests"]] == [2, 0, 3, 3]
     assert HIDDEN_CASE not in json.dumps(results)
 
 

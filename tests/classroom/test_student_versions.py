@@ -13,7 +13,7 @@ def test_the_shipped_version_is_the_source_without_its_secrets(each_assignment):
     assert nbformat.read(path, as_version=4) == expected, "run `make cells`"
     assert Submission.read(path, "").source == each_assignment.starter
     public, whole = (
-        [case for each in rubric.criteria for case in each.cases]
+        [case for criterion in rubric.criteria for case in criterion.cases]
         for rubric in (find_rubric(each_assignment.name)[0], each_assignment.rubric)
     )
     assert public == [case for case in whole if not case.is_hidden] != whole
