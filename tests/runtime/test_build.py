@@ -142,12 +142,17 @@ def test_a_cache_that_cannot_be_made_is_named(cache):
 
 
 def test_a_read_only_cache_serves_what_it_has_and_names_itself_for_the_rest(cache, monkeypatch):
-    def refuse(*_, **__):  # Permissions would not stop root.
-        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+    def refusing_the_cache(function):  # Permissions would not stop root.
+        def call(path, *arguments, **options):
+            if Path(path).is_relative_to(cache):
+                raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+            return function(path, *arguments, **options)
+
+        return call
 
     gpulab.compile(ANSWER)
     for name in ("open", "mkdir", "utime"):
-        monkeypatch.setattr(os, name, refuse)
+        monkeypatch.setattr(os, name, refusing_the_cache(getattr(os, name)))
     assert gpulab.compile(ANSWER).answer() == 42
     with pytest.raises(gpulab.CompileError, match=r"Read-only file system.*set GPULAB_CACHE"):
         gpulab.compile("int other() { return 1; }")
