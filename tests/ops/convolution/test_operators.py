@@ -1,5 +1,6 @@
 """The reference is PyTorch's CPU operator in float64."""
 
+import dataclasses
 import functools
 import math
 import random
@@ -119,16 +120,13 @@ def without_the_emulators_product(monkeypatch):
             return text
         text, count = re.subn(r"#if defined\(GPULAB_EMULATOR\)\n[^#]*#elif", "#if", text)
         assert count == 1
-        text = text.replace("__CUDA_ARCH__", "750")
-        # The emulator reads an `asm` statement before macros are expanded.
-        for macro, operands in re.findall(r"#define (\w+) (.*)", text):
-            text = text.replace(f": {macro}", f": {operands}")
-        return text
+        return text.replace("__CUDA_ARCH__", "750")
 
     def edited_source(strategy):
-        source = shipped_source(strategy).transformed(edit)
-        assert source != shipped_source(strategy)
-        return source
+        source = shipped_source(strategy)
+        headers = tuple((name, edit(text)) for name, text in source.headers)
+        assert headers != source.headers
+        return dataclasses.replace(source, headers=headers)
 
     shipped_source = ops.plan._source
     monkeypatch.setattr(ops.plan, "_source", edited_source)
