@@ -10,16 +10,34 @@ import sys
 import sysconfig
 import tempfile
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from gpulab.emulator.frontend.recipe import FRONT_END_FOLDER, preprocessor_flags
-from gpulab.emulator.frontend.translation import PreprocessingFailed, Translation, translate
+from gpulab.emulator.frontend.recipe import (
+    AGGREGATE_VECTORS,
+    FRONT_END_FOLDER,
+    may_need_aggregates,
+    preprocessor_flags,
+)
+from gpulab.emulator.frontend.translation import (
+    PRELUDE_FILE,
+    PreprocessingFailed,
+    Translation,
+    flags_after,
+    translate,
+)
 from gpulab.runtime import cache, toolchain, unloading
-from gpulab.runtime.direct_build import BuildFailed, keep_line_tables, run_compiler
+from gpulab.runtime.direct_build import (
+    HEADER_PATTERNS,
+    BuildFailed,
+    keep_line_tables,
+    link_prelude,
+    precompiled_prelude,
+    run_compiler,
+)
 from gpulab.runtime.source import digest, folder_digest
 
 _COMMON_FLAGS = ("-std=c++17",)  # torch's own choice changes between its releases.
@@ -41,43 +59,70 @@ class Recipe:
     cuda_flags: tuple[str, ...] = ()
     nvcc: toolchain.Compiler | None = None
     objects: tuple[Path, ...] = ()  # From `build_object`, to be linked in.
-    is_emulated: bool = False  # Whether `cpp_source` is CUDA, to be translated for the emulator.
+    # With a prelude, `cpp_source` is CUDA for the emulator, and these includes stand before it.
+    prelude: str = ""
 
 
 def build(recipe: Recipe) -> Path:
     """Returns the recipe's library, and builds it only if the cache lacks it."""
-    name = f"{_key(recipe)}.so"
-    if library := cache.find(name):
-        return library
-    with cache.locked(name):
-        return cache.find(name) or _build_uncached(recipe, name)
+    return _with_fitting_vectors(_library, recipe)
 
 
 def build_object(recipe: Recipe) -> Path:
     """Returns the recipe's C++ source as an object file, for a library of several sources."""
-    name = f"{_key(recipe)}.o"
+    return _with_fitting_vectors(_object, recipe)
+
+
+def _with_fitting_vectors(make: Callable[[Recipe], Path], recipe: Recipe) -> Path:
+    try:
+        return make(recipe)
+    except BuildFailed as failure:
+        if not (recipe.prelude and may_need_aggregates(str(failure))):
+            raise
+    return make(replace(recipe, cpp_flags=(*recipe.cpp_flags, AGGREGATE_VECTORS)))
+
+
+def _library(recipe: Recipe) -> Path:
+    name = f"{_key(recipe)}.so"
+    if library := cache.find(name):
+        return library
+    precompiled = _precompiled(recipe)  # Not under our lock, which it may share.
     with cache.locked(name):
-        return cache.find(name) or _compile_object(recipe, name)
+        return cache.find(name) or _build_uncached(recipe, name, precompiled)
+
+
+def _object(recipe: Recipe) -> Path:
+    name = f"{_key(recipe)}.o"
+    if found := cache.find(name):
+        return found
+    precompiled = _precompiled(recipe)
+    with cache.locked(name):
+        return cache.find(name) or _compile_object(recipe, name, precompiled)
+
+
+def _precompiled(recipe: Recipe) -> Path | None:
+    return precompiled_prelude(recipe.prelude, recipe.cpp_flags, recipe.include_folders)
 
 
 def _key(recipe: Recipe) -> str:
     return digest(
         [
-            repr((recipe.cpp_source, recipe.cpp_flags, recipe.headers)),
+            repr((recipe.prelude, recipe.cpp_source, recipe.cpp_flags, recipe.headers)),
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
             repr((toolchain.host_compiler(), toolchain.nvcc_host_compiler())),
             torch.__version__,
-            folder_digest(FRONT_END_FOLDER, ("*.py",)) if recipe.is_emulated else "",
+            folder_digest(FRONT_END_FOLDER, ("*.py",)) if recipe.prelude else "",
             *(path.name for path in recipe.objects),
-            *(folder_digest(folder, ("*.h", "*.cpp")) for folder in recipe.include_folders),
+            *(folder_digest(folder, HEADER_PATTERNS) for folder in recipe.include_folders),
         ]
     )
 
 
-def _build_uncached(recipe: Recipe, name: str) -> Path:
+def _build_uncached(recipe: Recipe, name: str, precompiled: Path | None) -> Path:
     """Each attempt has a fresh folder and name, so torch remembers nothing of a failed one."""
     with cache.temporary_folder(name) as folder:
         _write_headers(recipe, folder)
+        link_prelude(precompiled, folder)
         library = _load_inline(_translated(recipe, folder), folder)
         if not recipe.nvcc:
             unloading.take_over_from_torch(library)
@@ -85,9 +130,10 @@ def _build_uncached(recipe: Recipe, name: str) -> Path:
         return cache.keep(name, library)
 
 
-def _compile_object(recipe: Recipe, name: str) -> Path:
+def _compile_object(recipe: Recipe, name: str, precompiled: Path | None) -> Path:
     with cache.temporary_folder(name) as folder:
         _write_headers(recipe, folder)
+        link_prelude(precompiled, folder)
         recipe = _translated(recipe, folder)
         (folder / "main.cpp").write_text(recipe.cpp_source, encoding="utf-8")
         command = [
@@ -102,9 +148,9 @@ def _compile_object(recipe: Recipe, name: str) -> Path:
 
 def _translated(recipe: Recipe, folder: Path) -> Recipe:
     """The recipe with its CUDA made into C++, if it is for the emulator."""
-    if not recipe.is_emulated:
+    if not recipe.prelude:
         return recipe
-    flags = tuple(flag for flag in recipe.cpp_flags if not flag.startswith(_MACRO_FLAGS))
+    flags = tuple(flags_after(recipe.cpp_flags))
     return replace(recipe, cpp_source=_translate(recipe, folder).text, cpp_flags=flags)
 
 
@@ -125,13 +171,13 @@ def _translate(recipe: Recipe, folder: Path) -> Translation:
     ]
     (folder / "source.cu").write_text(recipe.cpp_source, encoding="utf-8")
     try:
-        return translate(compiler.path, "source.cu", flags, folder)
+        return translate(compiler.path, "source.cu", flags, folder, recipe.prelude)
     except PreprocessingFailed as failure:
         raise BuildFailed(str(failure)) from None
 
 
 def _write_headers(recipe: Recipe, folder: Path) -> None:
-    for file_name, text in recipe.headers:
+    for file_name, text in ((PRELUDE_FILE, recipe.prelude), *recipe.headers):
         (folder / file_name).write_text(text, encoding="utf-8")
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from gpulab.emulator.frontend import recipe
+from gpulab.emulator.frontend.translation import PRELUDE_FILE
 from gpulab.emulator.machine import Machine
 from gpulab.errors import CompileError
 from gpulab.runtime import cache, toolchain
@@ -18,6 +20,7 @@ from gpulab.runtime.source import digest, folder_digest
 CPP_FLAGS = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 # A library finds the runtime's functions when it is loaded.
 LINK_FLAGS = ("-shared", *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()))
+HEADER_PATTERNS = ("*.h", "*.cpp", "cuda/**/*")
 
 _starting = threading.Lock()
 
@@ -33,25 +36,56 @@ def cached_output(
     inputs: Sequence[str],
     files: Mapping[str, str] | None = None,
     folder: Path | None = None,
+    precompiled: Callable[[], Path | None] | None = None,
 ) -> Path:
     """Returns what the command writes with `-o`, and runs it only if the cache lacks that.
 
     `inputs` stands for all that the result depends on beyond the command and `files`. The command
-    runs in `folder`, or else in a new one that holds `files`. Raises BuildFailed.
+    runs in `folder`, or else in a new one that holds `files` and the `precompiled` prelude.
+    Raises BuildFailed.
     """
     files = files or {}
     name = digest([*command, *inputs, repr(files)]) + suffix
     if found := cache.find(name):
         return found
+    header = precompiled() if precompiled else None  # Not under our lock, which it may share.
     with cache.locked(name), cache.temporary_folder(name) as scratch:
         if found := cache.find(name):
             return found
         for file_name, text in files.items():
             (scratch / file_name).write_text(text, encoding="utf-8", errors="surrogateescape")
+        link_prelude(header, scratch)
         run_compiler([*command, "-o", str(scratch / name)], folder or scratch)
         if suffix == ".so":
             keep_line_tables(scratch / name, name)
         return cache.keep(name, scratch / name)
+
+
+def precompiled_prelude(prelude: str, flags: Sequence[str], folders: Sequence[Path]) -> Path | None:
+    """The prelude as g++ has parsed it, which is about half of a kernel's build.
+
+    It is made without the build's own macros. g++ reads the text instead if one of them matters.
+    """
+    compiler = toolchain.host_compiler()
+    if compiler.is_clang or not prelude:
+        return None
+    command = [compiler.path, *CPP_FLAGS, *recipe.NVCC_MACROS, *(f"-I{each}" for each in folders)]
+    command += [flag for flag in flags if not flag.startswith(("-D", "-U"))]
+    try:
+        return cached_output(
+            [*command, "-xc++-header", PRELUDE_FILE],
+            ".gch",
+            inputs=[compiler.version, *(folder_digest(each, HEADER_PATTERNS) for each in folders)],
+            files={PRELUDE_FILE: prelude},
+        )
+    except (BuildFailed, CompileError):
+        return None  # It is large, so a limit on disk space may stop it and not the build.
+
+
+def link_prelude(precompiled: Path | None, folder: Path) -> None:
+    if precompiled:
+        with contextlib.suppress(OSError):  # Some file systems have no links.
+            (folder / f"{PRELUDE_FILE}.gch").symlink_to(precompiled)
 
 
 def run_compiler(command: Sequence[str], folder: Path) -> str:
@@ -98,7 +132,7 @@ def _start_machine() -> Machine:
         library = cached_output(
             [*command, *(f"-I{folder}" for folder in folders)],
             ".so",
-            inputs=[compiler.version, *(folder_digest(each, ("*.h", "*.cpp")) for each in folders)],
+            inputs=[compiler.version, *(folder_digest(each, HEADER_PATTERNS) for each in folders)],
             files={"runtime.cpp": recipe.runtime_source()},
         )
     except BuildFailed as failure:

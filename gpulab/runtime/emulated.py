@@ -36,11 +36,16 @@ _PRELUDE = "".join(
 )
 
 
-def recipe_for(text: str, headers: tuple[tuple[str, str], ...], macros: Sequence[str]) -> Recipe:
+def recipe_for(
+    text: str,
+    headers: tuple[tuple[str, str], ...],
+    macros: Sequence[str],
+    prelude: str = recipe.CUDA_PRELUDE,
+) -> Recipe:
     """How to build CUDA text for the emulator. `macros` are -D and -U flags."""
     flags = recipe.kernel_flags(clang=toolchain.host_compiler().is_clang)
     folders = (recipe.INCLUDE_FOLDER, INCLUDE_FOLDER)
-    return Recipe(text, (*flags, *macros), folders, headers, is_emulated=True)
+    return Recipe(text, (*flags, *macros), folders, headers, prelude=prelude)
 
 
 class Traced(NamedTuple):
@@ -60,9 +65,10 @@ class EmulatedLibrary(Library):
         self._machine = machine()
         macros = [flag for flag in program.flags if flag.startswith(("-D", "-U"))]
         self._recipe = recipe_for(
-            _PRELUDE + program.with_entry_points(program.source.text),
+            program.with_entry_points(program.source.text),
             program.source.headers,
             [*macros, *devices.flags_for(program.emulated_gpu)],
+            _PRELUDE,
         )
         path = program.build(self._recipe)
         with self._machine.lock:  # Loading and unloading both call into the runtime.

@@ -26,6 +26,7 @@ def digest(parts: Iterable[str]) -> str:
 @cache
 def folder_digest(folder: Path, patterns: tuple[str, ...]) -> str:
     files = sorted(path for pattern in patterns for path in folder.rglob(pattern))
+    files = [path for path in files if path.is_file()]
     return digest(path.read_text(encoding="utf-8") for path in files)
 
 

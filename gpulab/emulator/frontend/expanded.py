@@ -96,6 +96,13 @@ class Expanded:
             if lines
         }
 
+    def without(self, header: str) -> Expanded:
+        """The text without a header that the command line included, and all that it brought in."""
+        markers = _MARKER.finditer(self.text)
+        start = next(marker for marker in markers if _unescaped(marker[2]) == header)
+        end = next(marker for marker in markers if marker[2].startswith("<"))
+        return Expanded(self.text[: start.start()] + self.text[end.end() :])
+
     def edited(self, edits: Iterable[Edit]) -> Expanded:
         pieces, position = [], 0
         for edit in sorted(edits, key=lambda edit: (edit.start, edit.stop)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 
@@ -15,10 +16,22 @@ RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-fra
 )
 
 
+CUDA_PRELUDE = '#include "cuda_runtime.h"\n'
 NVCC_MACROS = (
     *("-D__CUDACC__", "-D__NVCC__"),
     *("-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=0", "-D__CUDACC_VER_BUILD__=0"),
 )
+
+
+# For a source that initialises a vector as only an aggregate can be. See vector_types.h.
+AGGREGATE_VECTORS = "-DGPULAB_AGGREGATE_VECTORS"
+_ABOUT_INITIALISERS = re.compile(
+    r"error: .*(designat|aggregate|initiali[sz]er|excess elements|conver(t|sion)|constructor)"
+)
+
+
+def may_need_aggregates(log: str) -> bool:
+    return bool(_ABOUT_INITIALISERS.search(log))
 
 
 def preprocessor_flags(*, clang: bool) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ so the compiler's line numbers are the learner's. Refusals are pragmas, which th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from gpulab.cuda_source.declarations import declared_name
@@ -27,6 +28,7 @@ _NOT_A_TRACED_VARIABLE = {
 }
 _LAUNCHES_BY_ADDRESS = {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}
 _BEFORE_A_STATEMENT = {";", "{", "}", ")", ":", "else", "do"}
+_ZERO = re.compile(r"(0\.0*|\.0+)[fF]?")
 _FORM_OF_A_LAUNCH = "a launch reads kernel<<<grid, block>>>(arguments)"
 
 
@@ -75,6 +77,9 @@ class _Rewriter:
             self._refuse(index, f"{text} is a kernel: launch it as {text}<<<grid, block>>>(...)")
         elif text == "void":
             self._keep_kernel_type(index)
+        elif self._reads(index, "]", "=", "{") and self._text(index + 4) == "}":
+            if _ZERO.fullmatch(self._text(index + 3)):  # vector_types.h knows only the plain one.
+                self.replacements[index + 3] = "0"
         elif text in ptx.KEYWORDS:
             self._inline_ptx(index)
         return index

@@ -15,6 +15,9 @@ from gpulab.emulator.frontend.expanded import Expanded
 from gpulab.emulator.frontend.recipe import INCLUDE_FOLDER, NVCC_MACROS
 from gpulab.emulator.frontend.rewriter import rewrite
 
+PRELUDE_FILE = "gpulab_prelude.h"
+
+_USERS_MACRO = re.compile(r"-[DU](?!_|GPULAB_|CUDA_|NDEBUG$)")
 _ARCH = "__CUDA_ARCH__"
 _LATER_ARCHITECTURES = (800, 900, 1000, 1200)
 _NOT_FOUND = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
@@ -29,23 +32,35 @@ class PreprocessingFailed(Exception):
 
 @dataclass(frozen=True)
 class Translation:
-    text: str  # To be compiled with frontend/include on the path, and with no -D of the user's.
+    text: str  # To be compiled beside PRELUDE_FILE, with `flags_after`.
     own_texts: Mapping[str, str]  # The user's files, as the compiler sees their lines.
 
 
 def translate(
-    compiler: str, file: str, flags: Sequence[str], folder: Path, *, is_cuda: bool = True
+    compiler: str, file: str, flags: Sequence[str], folder: Path, prelude: str | None
 ) -> Translation:
     """Translates a file, whose name and flags count from `folder`. Raises PreprocessingFailed.
 
-    A file that is not CUDA has only host code, and includes cuda_runtime.h itself if it needs it.
+    `prelude` holds the includes that a CUDA file gets unasked. They stay out of the translation, so
+    that they can be precompiled. With None the file is plain C++, and has only host code.
     """
     with tempfile.TemporaryDirectory() as scratch:
         preprocessor = _Preprocessor([compiler, *flags, file], folder, Path(scratch))
-        code = rewrite(_both_sides(preprocessor) if is_cuda else preprocessor.run())
+        if prelude is None:
+            code, first_header = rewrite(preprocessor.run()), "gpulab/keywords.h"
+        else:
+            header = Path(scratch, PRELUDE_FILE)
+            header.write_text(prelude, encoding="utf-8")
+            code = rewrite(_both_sides(preprocessor, header).without(str(header)))
+            first_header = PRELUDE_FILE
     # The folder's name would make every translation differ from the last.
     text = _UNROLL.sub("", code.text.replace(scratch, "missing"))
-    return Translation(f'#include "gpulab/keywords.h"\n{text}', code.own_texts())
+    return Translation(f'#include "{first_header}"\n{text}', code.own_texts())
+
+
+def flags_after(flags: Sequence[str]) -> list[str]:
+    """The flags for compiling a translation. Of the macros, only those for the prelude remain."""
+    return [flag for flag in flags if not _USERS_MACRO.match(flag)] + list(NVCC_MACROS)
 
 
 class _Preprocessor:
@@ -89,8 +104,8 @@ class _Preprocessor:
         return any(_ARCH in text for text in (*texts, *self.command))
 
 
-def _both_sides(preprocessor: _Preprocessor) -> Expanded:
-    flags = [*NVCC_MACROS, f"-include{INCLUDE_FOLDER / 'cuda_runtime.h'}"]
+def _both_sides(preprocessor: _Preprocessor, prelude: Path) -> Expanded:
+    flags = [*NVCC_MACROS, f"-include{prelude}"]
 
     def for_device(architecture: int | str) -> Expanded:
         return preprocessor.run(*flags, f"-D{_ARCH}={architecture}")

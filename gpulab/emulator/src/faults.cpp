@@ -204,11 +204,6 @@ void fault(const char* kind, const char* format, ...) {
   throw_fault(details);
 }
 
-void refuse_missing_braces() {
-  if (side == Side::idle) return;
-  fault("unsupported", "makes a vector of one number: write each vector in its own braces");
-}
-
 using EntryPoint = int (*)(int function, const void* arguments, void* result, char* message);
 constexpr int faulted = -1;
 

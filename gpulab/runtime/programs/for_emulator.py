@@ -9,13 +9,20 @@ from pathlib import Path
 
 from gpulab.emulator import devices
 from gpulab.emulator.frontend import recipe
-from gpulab.emulator.frontend.translation import PreprocessingFailed, translate
+from gpulab.emulator.frontend.translation import (
+    PRELUDE_FILE,
+    PreprocessingFailed,
+    flags_after,
+    translate,
+)
 from gpulab.runtime import toolchain
 from gpulab.runtime.direct_build import (
     CPP_FLAGS,
+    HEADER_PATTERNS,
     LINK_FLAGS,
     BuildFailed,
     cached_output,
+    precompiled_prelude,
     run_compiler,
 )
 from gpulab.runtime.programs import compile_errors
@@ -61,27 +68,42 @@ class _Builder:
         self.compiler = toolchain.host_compiler()
         self.own_texts: dict[str, str] = {}
         self.inputs = [self.compiler.version]
-        self.inputs += [folder_digest(folder, ("*.h",)) for folder in _HEADER_FOLDERS]
+        self.inputs += [folder_digest(folder, HEADER_PATTERNS) for folder in _HEADER_FOLDERS]
 
     def compile(self, file: str) -> Path:
-        is_cuda, clang = self.project.is_cuda(file), self.compiler.is_clang
-        if file.endswith(".c") and not is_cuda:
+        if file.endswith(".c") and not self.project.is_cuda(file):
             return self._compile_c(file)
+        macros = list(devices.flags_for(self.gpu))
+        if self.counts_by_kernel:
+            macros.append("-DGPULAB_COUNT_BY_KERNEL")
+        try:
+            return self._compile_cpp(file, macros)
+        except BuildFailed as failure:
+            if not recipe.may_need_aggregates(str(failure)):
+                raise
+        return self._compile_cpp(file, [*macros, recipe.AGGREGATE_VECTORS])
+
+    def _compile_cpp(self, file: str, macros: list[str]) -> Path:
+        is_cuda, clang = self.project.is_cuda(file), self.compiler.is_clang
+        prelude = recipe.CUDA_PRELUDE if is_cuda else None
         # The stand-in headers need C++17, which takes nearly all older code too.
         standard = "-std=gnu++20" if self.project.standard == "c++20" else "-std=gnu++17"
-        flags = [standard, *recipe.preprocessor_flags(clang=clang), *devices.flags_for(self.gpu)]
+        flags = [standard, *recipe.preprocessor_flags(clang=clang), *macros]
         flags += self.project.preprocessor_flags
-        translation = translate(self.compiler.path, file, flags, Path.cwd(), is_cuda=is_cuda)
+        translation = translate(self.compiler.path, file, flags, Path.cwd(), prelude)
         self.own_texts = {**translation.own_texts, **self.own_texts}
         if is_cuda:
             compile_errors.refuse_as_nvcc_does(file)
-        command = [self.compiler.path, *CPP_FLAGS, standard, "-Ulinux", "-Uunix"]
-        command += recipe.kernel_flags(clang=clang) if is_cuda else recipe.host_flags(clang=clang)
-        if self.counts_by_kernel:
-            command.append("-DGPULAB_COUNT_BY_KERNEL")
-        command += [f"-I{recipe.INCLUDE_FOLDER}", "-c", "unit.cpp"]
-        files = {"unit.cpp": translation.text}
-        return cached_output(command, ".o", inputs=self.inputs, files=files)
+        macros = [flag for flag in flags if flag.startswith(("-D", "-U"))]
+        side = recipe.kernel_flags(clang=clang) if is_cuda else recipe.host_flags(clang=clang)
+        flags = [standard, *side, *flags_after(macros), f"-I{recipe.INCLUDE_FOLDER}"]
+        return cached_output(
+            [self.compiler.path, *CPP_FLAGS, *flags, "-c", "unit.cpp"],
+            ".o",
+            inputs=self.inputs,
+            files={"unit.cpp": translation.text, PRELUDE_FILE: prelude or ""},
+            precompiled=lambda: precompiled_prelude(prelude or "", flags, [recipe.INCLUDE_FOLDER]),
+        )
 
     def link(self, objects: list[Path]) -> Path:
         command = [self.compiler.path, *LINK_FLAGS, *map(str, objects), str(self._entry())]

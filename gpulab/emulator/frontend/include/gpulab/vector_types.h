@@ -19,7 +19,7 @@
 
 namespace gpulab::emulator {
 
-__attribute__((visibility("default"))) void refuse_missing_braces();
+struct OnlyZero;
 
 template <typename Element>
 constexpr Element item(std::initializer_list<Element> items, unsigned index) {
@@ -28,14 +28,23 @@ constexpr Element item(std::initializer_list<Element> items, unsigned index) {
 
 }  // namespace gpulab::emulator
 
+#ifdef GPULAB_AGGREGATE_VECTORS
+// A source gets these only if it does not compile with the others, as with `{.x = 1}`. The price is
+// that GCC hides the read in `function(memory)`.
+#define GPULAB_VECTOR_BODY(Type, Element, ...) \
+  Type& operator=(const Type&) = default;      \
+  template <typename = void>                   \
+  Type& operator=(Type&& value) {              \
+    return *this = value;                      \
+  }
+#else
 // With constructors a vector is no aggregate, so these stand in for initialising one with braces.
 // The second is for `float4 sums[8] = {0}`.
 #define GPULAB_VECTOR_BODY(Type, Element, ...)                          \
   GPULAB_VISIBLE_COPIES(Type)                                           \
   constexpr Type(std::initializer_list<Element> items) : __VA_ARGS__ {} \
-  constexpr Type(Element zero) : Type({0, 0}) {                         \
-    if (zero != 0) gpulab::emulator::refuse_missing_braces();           \
-  }
+  constexpr Type(gpulab::emulator::OnlyZero*) : Type({0, 0}) {}
+#endif
 #define GPULAB_PART(part, index) part(gpulab::emulator::item(items, index))
 
 #define GPULAB_VECTORS(name, Element)                                                             \
@@ -73,6 +82,16 @@ GPULAB_VECTORS(longlong, long long)
 GPULAB_VECTORS(ulonglong, unsigned long long)
 GPULAB_VECTORS(float, float)
 GPULAB_VECTORS(double, double)
+
+#define GPULAB_WIDE_VECTORS(name) \
+  using name##4_16a = name##4;    \
+  struct alignas(32) name##4_32a { decltype(name##4 ::x) x, y, z, w; };
+GPULAB_WIDE_VECTORS(long)
+GPULAB_WIDE_VECTORS(ulong)
+GPULAB_WIDE_VECTORS(longlong)
+GPULAB_WIDE_VECTORS(ulonglong)
+GPULAB_WIDE_VECTORS(double)
+#undef GPULAB_WIDE_VECTORS
 #undef GPULAB_VECTORS
 #undef GPULAB_VECTOR_BODY
 #undef GPULAB_PART
