@@ -68,6 +68,31 @@ def test_a_changed_header_flag_compiler_or_torch_builds_afresh(cache, tmp_path, 
     assert len(libraries(cache)) == 5
 
 
+def test_the_prelude_is_parsed_once_unless_a_macro_changes_it(cache, tmp_path, monkeypatch):
+    if toolchain.host_compiler().is_clang:
+        pytest.skip("only g++ is given a precompiled prelude")
+    log = tmp_path / "headers"  # -H lists each header that is read, and a precompiled one with "!".
+    listing = f'exec {toolchain.host_compiler().path} -H "$@" 2>> {log}'
+    monkeypatch.setenv("CXX", str(script(tmp_path / "c++", listing)))
+    source = "int checks() { int count = 0; assert(++count); return count + WIDTH; }"
+    assert gpulab.compile(source, flags=["-DWIDTH=10"]).checks() == 11
+    assert log.read_text().count("gpulab_prelude.h.gch") == 1
+    assert "\n! " in log.read_text()
+    assert gpulab.compile(source, flags=["-DWIDTH=10", "-DNDEBUG"]).checks() == 10
+    assert len(list(cache.glob("*.gch"))) == 1
+
+
+def test_macros_from_flags_mean_what_they_do_to_a_compiler():
+    source = """int answer() {
+        #ifdef GONE
+          return 0;
+        #endif
+          return EMPTY TWICE(20) + BARE + IS_ONE;
+        }"""
+    flags = ["-DGONE", "-UGONE", "-DEMPTY=", "-DTWICE(x)=2*x", "-DBARE", "-DIS_ONE=(1==1)"]
+    assert gpulab.compile(source, flags=flags).answer() == 42
+
+
 def test_builds_when_torch_lies_under_a_name_with_a_space(cache, monkeypatch):
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", "/My Labs/torch/lib")
     assert gpulab.compile(ANSWER).answer() == 42

@@ -11,6 +11,9 @@
 #define GPULAB_ENTRY extern "C" __attribute__((visibility("default")))
 
 int program_main(int count, char** arguments, char** environment) GPULAB_REPLACES("main");
+#ifdef __ELF__
+__asm__(".hidden main");  // Or a program that has none would find Python's.
+#endif
 extern "C" char** environ;
 
 namespace {

@@ -1,6 +1,6 @@
 // What differs between host code and device code. Each host function writes its results to `y`.
-#include <cuda_fp8.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
 #ifndef __CUDA_ARCH__
 #include <algorithm>
