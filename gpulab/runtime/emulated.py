@@ -118,7 +118,7 @@ class EmulatedLibrary(Library):
         return Traced(findings, tables, self._symbols)
 
     def _findings(self, faults: Sequence[Fault]) -> list[Finding]:
-        needs_text = any(fault.column for fault in faults)
+        needs_text = any(fault.column or fault.allocator.frame_count for fault in faults)
         return findings_of(faults, self._symbols, self._compiled_text if needs_text else "")
 
     @functools.cached_property

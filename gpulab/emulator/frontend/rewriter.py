@@ -14,16 +14,16 @@ from gpulab.cuda_source.tokens import Token, outermost, partner, split_at_commas
 from gpulab.emulator.frontend import ptx
 from gpulab.emulator.frontend.expanded import Edit, Expanded
 from gpulab.emulator.frontend.outline import ATTRIBUTES, Declaration, all_in, outline
+from gpulab.emulator.frontend.variables import registration
 
 _STORAGE = {"extern", "static", "__device__"}
 _ALIGNMENT = {"alignas", "__attribute__"}
-_IN_GLOBAL_MEMORY = {"__device__", "__managed__"}
+_IN_GLOBAL_MEMORY = {"__device__", "__managed__", "__constant__"}
 _NOT_A_TRACED_VARIABLE = {
     "extern",
     "template",
     "operator",
     "constexpr",
-    "__constant__",
     "__shared__",
 }
 _LAUNCHES_BY_ADDRESS = {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}
@@ -341,9 +341,8 @@ class _Rewriter:
         for item in split_at_commas(self.tokens, keyword + 1, end, templates=True):
             stop = next((each for each in item if self._text(each) == "="), item.stop)
             if (index := declared_name(self.tokens, range(item.start, stop))) is not None:
-                name = self._text(index)
-                call = f'::gpulab::emulator::named("{name}", {name})'
-                self._prepend(end, f"; static const bool gpulab_named_{name} = {call}")
+                words = {self._text(each) for each in range(start, end)}
+                self._prepend(end, registration(self._text(index), words))
 
     def _erase_storage_and_alignment(self, start: int, end: int) -> None:
         """A typedef takes neither, and the runtime aligns every array generously."""

@@ -37,6 +37,7 @@ __attribute__((format(printf, 1, 2))) void note_failure(const char* format, ...)
 
 size_t most_allocated_bytes() {
   const size_t in_computer = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (limits.is_whole_program) return in_computer / 2;
   return std::min(limits.allocated_bytes, in_computer / 2);
 }
 
@@ -82,6 +83,7 @@ cudaError_t allocate_for_user(Space space, const char* name, void** pointer, siz
   if (*pointer) {
     allocations[*pointer] = {bytes, call_number, running_library};
     allocated_bytes += bytes;
+    buffer_at(*pointer)->allocator = actor_here();
   }
   if (*pointer || is_rehearsal) return cudaSuccess;
   return set_error(cudaErrorMemoryAllocation, "cannot allocate %zu bytes: %s", bytes, failure);
@@ -103,7 +105,9 @@ size_t room_for_allocations(size_t device_bytes) {
 }
 
 bool fits_a_buffer(size_t bytes) {
-  if (bytes < size_t{2} << 30) return true;
+  // A trace keeps offsets in 32 bits, but one that samples can leave the rest of a buffer out.
+  if (limits.is_whole_program && trace::level != trace::Level::counters) return true;
+  if (bytes <= INT32_MAX) return true;
   note_failure("an emulated buffer holds less than 2 GiB, so use a smaller input");
   return false;
 }

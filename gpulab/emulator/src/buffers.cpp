@@ -6,8 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 #include <utility>
@@ -19,15 +22,18 @@ namespace gpulab::emulator {
 namespace {
 
 constexpr size_t granule = 64 * 1024;  // A multiple of every page size.
-constexpr size_t smallest_page = 4096;
+// No 32-bit index into an array of 8-byte elements gets further than this. It costs only addresses.
+constexpr size_t wide_margin = size_t{33} << 30;
+constexpr size_t most_buffers_with_wide_margins = 256;
 
 constexpr const char* unnamed_dynamic_shared = "dynamic shared memory";
 
 std::map<uintptr_t, Buffer> buffers;  // By the start of the lower margin.
 std::map<uintptr_t, Buffer> registered_buffers;
-std::map<uintptr_t, Buffer> variables;
-std::vector<Buffer*> variables_in_launch;
-std::vector<Range> static_pages;
+const Launch* running_launch;
+// Where host code has lately been allowed to go: between buffers, or in managed ones.
+std::array<Range, 4> host_ranges;
+unsigned host_ranges_learnt;
 size_t shared_bytes_in_use, shared_bytes_allowed;
 bool dynamic_shared_is_named;
 
@@ -38,7 +44,7 @@ struct SavedMemory {
   size_t shared_bytes_in_use;
   std::string shared_contents;
 };
-std::vector<SavedMemory> saved_memory;  // By block.
+std::vector<SavedMemory> saved_memory;  // By seat.
 
 Buffer* buffer_among(std::map<uintptr_t, Buffer>& candidates, const void* address) {
   auto after = candidates.upper_bound(uintptr_t(address));
@@ -51,12 +57,34 @@ Buffer* buffer_near(const void* address) { return buffer_among(buffers, address)
 
 const char* verb(Access access) { return access == Access::read ? "reads" : "writes"; }
 
-void describe_overrun(Fault& fault, const Buffer& buffer, const void* address, Access access) {
+// Whether the launch was given this number, or two of which it is the product, or has a thread for
+// each of that many elements.
+bool launch_counts(size_t count) {
+  const size_t block = blockDim.x * blockDim.y * blockDim.z;
+  const size_t threads = block * gridDim.x * gridDim.y * gridDim.z;
+  if (threads >= count && threads - count < block) return true;
+  std::vector<uint32_t> words(running_launch->parameter_bytes / sizeof(uint32_t));
+  memcpy(words.data(), running_launch->parameters, words.size() * sizeof(uint32_t));
+  for (size_t word : words) {
+    if (word == count) return true;
+    if (word > 1 && count % word == 0 && std::count(words.begin(), words.end(), count / word)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void describe_overrun(Fault& fault, const Buffer& buffer, const void* address, size_t bytes,
+                      Access access) {
   const char* name = buffer.name.c_str();
   const long size = buffer.element_bytes, count = buffer.contents.bytes / size;
   const long offset = uintptr_t(address) - buffer.contents.begin;
   const long first_bad = offset < 0 ? (offset - size + 1) / size : std::max(offset / size, count);
   fault.name_place(name, buffer.space, first_bad);
+  fault.allocator = buffer.allocator;
+  if (side == Side::device && offset >= 0 && bytes > 1 && launch_counts(buffer.contents.bytes)) {
+    fault.suspected_element_bytes = bytes;
+  }
   if (size == 1) {
     fault.say("%s byte %ld of %s, which has %ld bytes", verb(access), first_bad, name, count);
   } else {
@@ -67,7 +95,7 @@ void describe_overrun(Fault& fault, const Buffer& buffer, const void* address, A
 void check_bounds(const Buffer& buffer, const void* address, size_t bytes, Access access) {
   if (buffer.contents.holds(address, bytes)) return;
   Fault overrun = fault_here("out-of-bounds");
-  describe_overrun(overrun, buffer, address, access);
+  describe_overrun(overrun, buffer, address, bytes, access);
   throw_fault(overrun);
 }
 
@@ -79,7 +107,7 @@ bool land_in_margin(const Buffer& buffer, const void* address, size_t bytes, Acc
   trace::block_is_damaged = trace::has_faulted = true;
   const unsigned site = trace::site_here(trace::Work::global, access);
   if (Fault* finding = trace::note("out-of-bounds", trace::witness_here(site))) {
-    describe_overrun(*finding, buffer, address, access);
+    describe_overrun(*finding, buffer, address, bytes, access);
   }
   if (!buffer.has_open_margin) {
     const uintptr_t begin = buffer.contents.begin / 256 * 256 - granule;  // The start of a page.
@@ -105,13 +133,90 @@ void hand_to_block(const Buffer& shared) {
 
 bool is_admitted(const Buffer& buffer) {
   return std::any_of(known_ranges.begin(), known_ranges.end(),
-                     [&](const KnownRange& range) { return range.traced == &buffer; });
+                     [&](const KnownRange& range) { return range.begin == buffer.contents.begin; });
+}
+
+// Returns whether this block's accesses to the buffer are traced.
+bool start_using(Buffer& buffer) {
+  const bool is_traced =
+      trace::is_on() && trace::is_block_traced && buffer.variable_kind != VariableKind::constant;
+  if (is_traced) {
+    look_for_unseen_writes(buffer);
+    trace::enter(buffer);
+  } else if (buffer.may_be_unwritten) {
+    assume_written(buffer);
+  }
+  return is_traced;
 }
 
 void admit(Buffer& buffer) {
   if (buffer.space == Space::shared) hand_to_block(buffer);
-  if (trace::is_on()) trace::enter(buffer);
-  known_ranges.push_back({buffer.contents, trace::is_on() ? &buffer : nullptr});
+  known_ranges.push_back({buffer.contents, start_using(buffer) ? &buffer : nullptr});
+}
+
+size_t narrow_margin(size_t usable) { return 2 * usable + 1024 * granule; }
+
+size_t margin_for(Space space, size_t usable) {
+  if (space == Space::shared) return 2 * usable + 16 * granule;
+  rlimit address_space;
+  const bool has_addresses = getrlimit(RLIMIT_AS, &address_space) == 0 &&
+                             address_space.rlim_cur == RLIM_INFINITY &&
+                             buffers.size() < most_buffers_with_wide_margins;
+  return has_addresses ? wide_margin : narrow_margin(usable);
+}
+
+void* reserve(size_t bytes) {
+  return mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+}
+
+Range gap_around(const void* address) {
+  const auto after = buffers.upper_bound(uintptr_t(address));
+  uintptr_t begin = 0;
+  if (after != buffers.begin()) {
+    const Range before = std::prev(after)->second.with_margins;
+    begin = before.begin + before.bytes;
+  }
+  const uintptr_t end = after == buffers.end() ? UINTPTR_MAX : after->first;
+  return {reinterpret_cast<void*>(begin), end - begin};
+}
+
+__attribute__((noinline)) void check_new_host_access(const void* address, size_t bytes,
+                                                     Access access, AccessMode mode) {
+  if (side == Side::idle || bytes == 0) return;
+  const Buffer* buffer = buffer_near(address);
+  if (buffer && buffer->space != Space::managed) {
+    Fault stray = fault_here("invalid-pointer");
+    stray.say("host code %s %s, which is device memory: use cudaMemcpy", verb(access),
+              buffer->name.c_str());
+    if (buffer->allocator.frame_count) {
+      stray.name_place(buffer->name.c_str(), buffer->space,
+                       uintptr_t(address) - buffer->contents.begin);
+      stray.allocator = buffer->allocator;
+    }
+    throw_fault(stray);
+  }
+  if (buffer) {
+    check_bounds(*buffer, address, bytes, access);
+    assume_written(*buffer);
+  }
+  host_ranges[host_ranges_learnt++ % host_ranges.size()] =
+      buffer ? buffer->contents : gap_around(address);
+  if (streams::is_watching) streams::check_host_access(address, bytes, access, mode);
+}
+
+bool is_mapped(const void* address) {
+  const uintptr_t page = uintptr_t(address) / getpagesize() * getpagesize();
+  return msync(reinterpret_cast<void*>(page), 1, MS_ASYNC) == 0;
+}
+
+[[noreturn]] void refuse_stray_access(const void* address, Access access) {
+  refuse_screened_pointer(address, verb(access));
+  blame_failed_allocation();
+  if (is_mapped(address)) refuse_host_memory(verb(access));
+  fault("out-of-bounds",
+        "%s an address in no device buffer: the index is far out of range, or the pointer is "
+        "null or freed",
+        verb(access));
 }
 
 }  // namespace
@@ -125,9 +230,13 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
                const void* contents) {
   if (!fits_a_buffer(bytes)) return nullptr;
   const size_t usable = (offset + bytes) / granule * granule + granule;
-  const size_t margin = 2 * usable + (space == Space::shared ? 16 : 1024) * granule;
+  size_t margin = margin_for(space, usable);
+  void* mapping = reserve(margin + usable + margin);
+  if (mapping == MAP_FAILED && margin == wide_margin) {
+    margin = narrow_margin(usable);
+    mapping = reserve(margin + usable + margin);
+  }
   const size_t total = margin + usable + margin;
-  void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
     note_refused_mapping(total, true);
     return nullptr;
@@ -148,7 +257,10 @@ void* allocate(Space space, const char* name, size_t bytes, size_t element_bytes
   } else if (!is_rehearsal) {  // A rehearsal's buffers stay untouched, and so take no memory.
     memset(begin, poison, bytes);
   }
-  buffers[uintptr_t(mapping)] = {space, name, element_bytes, {begin, bytes}, {mapping, total}};
+  Buffer& buffer =
+      buffers[uintptr_t(mapping)] = {space, name, element_bytes, {begin, bytes}, {mapping, total}};
+  buffer.may_be_unwritten = !contents && space != Space::shared;
+  host_ranges = {};
   return begin;
 }
 
@@ -158,6 +270,7 @@ bool release(void* address) {
   const Range mapping = buffer->with_margins;
   munmap(reinterpret_cast<void*>(mapping.begin), mapping.bytes);
   buffers.erase(mapping.begin);
+  host_ranges = {};
   return true;
 }
 
@@ -182,7 +295,7 @@ bool unregister_host_memory(void* address) { return registered_buffers.erase(uin
 bool is_device_memory(const void* address) { return buffer_near(address) != nullptr; }
 
 bool is_shared_memory(const void* address) {
-  const Buffer* buffer = buffer_near(address);
+  const Buffer* buffer = buffer_at(address);
   return buffer && buffer->space == Space::shared;
 }
 
@@ -190,8 +303,8 @@ void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
   if (!address)
     fault("limit", "cannot allocate the shared array %s: %s", name, why_allocation_failed());
-  buffer_near(address)->row_length = row_length;
-  buffer_near(address)->library = library_of(name);
+  buffer_at(address)->row_length = row_length;
+  buffer_at(address)->library = library_of(name);
   return address;
 }
 
@@ -199,17 +312,15 @@ void forget_library(const void* inside) {
   void* const library = library_of(inside);
   release_allocations_of(library);
   forget_exposed_symbols(library);
-  for (auto each = registered_buffers.begin(); each != registered_buffers.end();) {
-    each = each->second.library == library ? registered_buffers.erase(each) : std::next(each);
+  for (auto entry = registered_buffers.begin(); entry != registered_buffers.end();) {
+    entry = entry->second.library == library ? registered_buffers.erase(entry) : std::next(entry);
   }
-  for (auto each = buffers.begin(); each != buffers.end();) {
-    const Buffer& buffer = each++->second;
+  release_heap_pieces_of(library);
+  for (auto next = buffers.begin(); next != buffers.end();) {
+    const Buffer& buffer = next++->second;
     if (buffer.library == library) release(reinterpret_cast<void*>(buffer.contents.begin));
   }
-  for (auto each = variables.begin(); each != variables.end();) {
-    const bool is_leaving = library_of(reinterpret_cast<void*>(each->first)) == library;
-    each = is_leaving ? variables.erase(each) : std::next(each);
-  }
+  forget_variables_of(library);
 }
 
 void* dynamic_shared() {
@@ -219,36 +330,22 @@ void* dynamic_shared() {
 
 void name_dynamic_shared(const char* name, size_t element_bytes) {
   if (side != Side::device || std::exchange(dynamic_shared_is_named, true)) return;
-  Buffer& buffer = *buffer_near(dynamic_shared());
+  Buffer& buffer = *buffer_at(dynamic_shared());
   buffer.name = name;
   buffer.element_bytes = element_bytes;
 }
 
-void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes) {
-  variables[uintptr_t(address)] = {Space::variable, name, element_bytes, {address, bytes}};
-}
-
 void begin_launch_memory(const Launch& launch) {
-  Buffer& dynamic = *buffer_near(dynamic_shared());
+  Buffer& dynamic = *buffer_at(dynamic_shared());
   dynamic.name = unnamed_dynamic_shared;
   dynamic.element_bytes = 1;
   dynamic.contents.bytes = launch.shared_bytes;
   dynamic_shared_is_named = false;
-  static_pages.clear();
-  variables_in_launch.clear();
-  if (!trace::is_on()) return;
-  void* const library = library_of(reinterpret_cast<void*>(launch.run_thread));
-  for (auto& [address, variable] : variables) {
-    if (library_of(reinterpret_cast<void*>(address)) == library) {
-      variables_in_launch.push_back(&variable);
-    }
-  }
+  running_launch = &launch;
 }
 
 void begin_block_memory(const Launch& launch) {
   known_ranges.assign(1, {{launch.parameters, launch.parameter_bytes}});
-  for (Buffer* variable : variables_in_launch) admit(*variable);
-  for (const Range& page : static_pages) known_ranges.push_back({page});
   shared_arrays_in_use.clear();
   shared_bytes_in_use = launch.shared_bytes;
   shared_bytes_allowed = launch.shared_limit + (launch.shared_limit > default_shared_limit
@@ -256,17 +353,23 @@ void begin_block_memory(const Launch& launch) {
                                                     : 0);
 }
 
-void save_block_memory(unsigned block) {
-  if (saved_memory.size() <= block) saved_memory.resize(block + 1);
+void stop_tracing_memory() {
+  for (KnownRange& range : known_ranges) {
+    if (range.traced) assume_written(*std::exchange(range.traced, nullptr));
+  }
+}
+
+void save_block_memory(unsigned seat) {
+  if (saved_memory.size() <= seat) saved_memory.resize(seat + 1);
   SavedMemory& saved =
-      saved_memory[block] = {known_ranges, shared_arrays_in_use, shared_bytes_in_use};
+      saved_memory[seat] = {known_ranges, shared_arrays_in_use, shared_bytes_in_use};
   for (const Range& array : shared_arrays_in_use) {
     saved.shared_contents.append(reinterpret_cast<const char*>(array.begin), array.bytes);
   }
 }
 
-void restore_block_memory(unsigned block) {
-  const SavedMemory& saved = saved_memory[block];
+void restore_block_memory(unsigned seat) {
+  const SavedMemory& saved = saved_memory[seat];
   known_ranges = saved.known_ranges;
   shared_arrays_in_use = saved.shared_arrays_in_use;
   shared_bytes_in_use = saved.shared_bytes_in_use;
@@ -276,48 +379,60 @@ void restore_block_memory(unsigned block) {
   }
 }
 
+void refuse_host_memory(const char* verb) {
+  fault("invalid-pointer",
+        "%s the host's memory, which a GPU cannot reach: give the kernel memory from cudaMalloc, "
+        "and copy with cudaMemcpy",
+        verb);
+}
+
+void check_host_access(const void* address, size_t bytes, Access access, AccessMode mode) {
+  for (const Range& range : host_ranges) {
+    if (!range.holds(address, bytes)) continue;
+    if (streams::is_watching && side == Side::host) {
+      streams::check_host_access(address, bytes, access, mode);
+    }
+    return;
+  }
+  check_new_host_access(address, bytes, access, mode);
+}
+
 void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode) {
-  if (side == Side::idle || bytes == 0) return;
-  Buffer* buffer = side == Side::host ? buffer_near(address) : buffer_at(address);
-  if (side == Side::host) {
-    if (buffer && buffer->space != Space::managed) {
-      fault("invalid-pointer", "host code %s %s, which is device memory: use cudaMemcpy",
-            verb(access), buffer->name.c_str());
-    }
-    if (buffer) check_bounds(*buffer, address, bytes, access);
-    if (streams::is_watching) streams::check_host_access(address, bytes, access, mode);
-  } else if (buffer) {
-    const bool is_overrun = !buffer->contents.holds(address, bytes);
-    if (is_overrun && trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {
-      if (!is_admitted(*buffer)) admit(*buffer);
-      return trace::record_overrun(*buffer, address, bytes, access, mode);
-    }
-    check_bounds(*buffer, address, bytes, access);
+  if (bytes == 0) return;
+  Buffer* buffer = buffer_at(address);
+  if (!buffer) buffer = variable_near(address);
+  if (!buffer) {
+    const Range statics = unnamed_statics_around(address, bytes);  // Such as string literals.
+    if (!statics.bytes) refuse_stray_access(address, access);
+    known_ranges.push_back({statics});
+  } else if (buffer->is_heap) {  // Its pieces come and go, so none is ever a known range.
+    check_heap_access(address, bytes, verb(access));
+    if (start_using(*buffer)) trace::record(*buffer, address, bytes, access, mode);
+  } else if (buffer->contents.holds(address, bytes)) {
     admit(*buffer);
     check_access(address, bytes, access, mode);
-  } else if (library_of(address)) {  // __device__ and __constant__ variables, and string literals.
-    const uintptr_t page = uintptr_t(address) / smallest_page * smallest_page;
-    const Range pages(reinterpret_cast<void*>(page),
-                      uintptr_t(address) - page + bytes + smallest_page);
-    known_ranges.push_back({static_pages.emplace_back(pages)});
+  } else if (trace::is_on() && land_in_margin(*buffer, address, bytes, access)) {
+    if (!is_admitted(*buffer)) admit(*buffer);
+    trace::record_overrun(*buffer, address, bytes, access, mode);
   } else {
-    blame_failed_allocation();
-    fault("out-of-bounds",
-          "%s an address in no device buffer: the index is far out of range, or the pointer is "
-          "null, freed or to host memory",
-          verb(access));
+    check_bounds(*buffer, address, bytes, access);
   }
 }
 
 void check_copy(const void* address, size_t bytes, Access access) {
   const Buffer* buffer = buffer_near(address);
   if (buffer && bytes) check_bounds(*buffer, address, bytes, access);
+  if (side != Side::host) return;
+  if (buffer && bytes && access != Access::read) mark_written(*buffer, address, bytes);
+  if (access == Access::read && bytes == sizeof(void*) && (buffer || variable_near(address))) {
+    expose_copied_pointer(address);
+  }
 }
 
 void check_alignment(const void* address, size_t alignment, const char* what) {
   const size_t excess = uintptr_t(address) % alignment;
   if (excess == 0) return;
-  const Buffer* buffer = buffer_near(address);
+  const Buffer* buffer = buffer_at(address);
   Fault fault = fault_here("misaligned");
   fault.say("%s needs an address that is a multiple of %zu, and this one%s%s is %zu past", what,
             alignment, buffer ? " in " : "", buffer ? buffer->name.c_str() : "", excess);
@@ -341,7 +456,7 @@ void atomic_update(void* address, size_t bytes, Atomic kind, void (*update)(void
   inside_atomic = false;
   const bool is_unchanged = memcmp(address, &value, bytes) == 0;
   memcpy(address, &value, bytes);
-  if (is_unchanged) note_polling();
+  if (is_unchanged) note_polling(address);
 }
 
 void* checked_move(void* to, const void* from, size_t bytes) {
@@ -359,13 +474,18 @@ void* checked_fill(void* to, int value, size_t bytes) {
 GPULAB_EXPORT void* gpulab_copy_in(const char* name, const void* host, size_t bytes,
                                    size_t element_bytes, size_t offset, bool is_const) {
   void* address = allocate(Space::global, name, bytes, element_bytes, offset, host);
-  if (address) buffer_near(address)->is_read_only = is_const;
+  if (address) buffer_at(address)->is_read_only = is_const;
   return address;
 }
 
 // A tensor over read-only memory must not be written, even with its own values.
 GPULAB_EXPORT void gpulab_copy_out(void* host, const void* address, size_t bytes) {
   if (bytes && memcmp(host, address, bytes) != 0) memcpy(host, address, bytes);
+}
+
+GPULAB_EXPORT void gpulab_overwrite(void* address, const void* host, size_t bytes) {
+  memcpy(address, host, bytes);
+  if (const Buffer* buffer = buffer_at(address)) mark_written(*buffer, address, bytes);
 }
 
 GPULAB_EXPORT void gpulab_release(void* address) { release(address); }

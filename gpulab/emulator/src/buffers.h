@@ -19,11 +19,18 @@ struct Buffer {
   void* library = nullptr;  // That declares a shared array.
   bool is_pinned = false;   // Host memory that the device can reach. Its space is `managed`.
   mutable bool is_read_only = false, has_open_margin = false;
+  VariableKind variable_kind = VariableKind::device;
+  bool is_exposed = false;  // A variable whose address the device has told the host.
+  bool is_heap = false;
+  Actor allocator = {};  // The call of cudaMalloc or the like.
+  mutable bool may_be_unwritten = false;
+  mutable std::vector<bool> written_words;
   unsigned launch_serial = 0, number_in_launch = 0;  // The tracer's.
 };
 
 namespace trace {
 void enter(Buffer& buffer);  // A block is about to touch it for the first time.
+bool is_entered(const Buffer& buffer);
 void record(const Buffer& buffer, const void* address, size_t bytes, Access access,
             AccessMode mode);
 void record_overrun(const Buffer& buffer, const void* address, size_t bytes, Access access,
@@ -47,12 +54,33 @@ void* library_of(const void* address);  // Where it is loaded, or null if the ad
 
 void begin_launch_memory(const Launch& launch);
 void begin_block_memory(const Launch& launch);
-// For a block of a cooperative launch that makes way for another.
-void save_block_memory(unsigned block);
-void restore_block_memory(unsigned block);
+// For a block that makes way for another.
+void save_block_memory(unsigned seat);
+void restore_block_memory(unsigned seat);
+void stop_tracing_memory();  // For the rest of this block.
+[[noreturn]] void refuse_host_memory(const char* verb);
 void check_alignment(const void* address, size_t alignment, const char* what);
 // For cudaMemcpy and the like, which may touch either side's memory.
 void check_copy(const void* address, size_t bytes, Access access);
+
+// variables.cpp
+Buffer* variable_near(const void* address);  // Also for an address in the padding beside it.
+// The addresses around this one that belong to a library and to no named variable. Empty if none.
+Range unnamed_statics_around(const void* address, size_t bytes);
+void forget_variables_of(void* library);
+// Host code is copying this pointer from the device, and so may pass it to kernels.
+void expose_copied_pointer(const void* source);
+void refuse_screened_pointer(const void* address, const char* verb);
+
+// device_heap.cpp
+void check_heap_access(const void* address, size_t bytes, const char* verb);
+void release_heap_pieces_of(void* library);
+
+// unwritten.cpp
+void assume_written(const Buffer& buffer);
+void mark_written(const Buffer& buffer, const void* address, size_t bytes);
+void mark_unwritten(const Buffer& buffer, const void* address, size_t bytes);
+void look_for_unseen_writes(const Buffer& buffer);
 
 // What this block has already been allowed to touch: a handful of ranges, searched in order.
 struct KnownRange : Range {
@@ -66,16 +94,16 @@ inline const KnownRange* known_range_of(const void* address, size_t bytes) {
   return nullptr;
 }
 void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode);
+void check_host_access(const void* address, size_t bytes, Access access, AccessMode mode);
 
 inline void check_access(const void* address, size_t bytes, Access access,
                          AccessMode mode = AccessMode::plain) {
   if (current_stack.holds(address, bytes)) return;
-  if (side == Side::device) {
-    for (const KnownRange& range : known_ranges) {
-      if (!range.holds(address, bytes)) continue;
-      if (range.traced) trace::record(*range.traced, address, bytes, access, mode);
-      return;
-    }
+  if (side != Side::device) return check_host_access(address, bytes, access, mode);
+  for (const KnownRange& range : known_ranges) {
+    if (!range.holds(address, bytes)) continue;
+    if (range.traced) trace::record(*range.traced, address, bytes, access, mode);
+    return;
   }
   check_unknown_access(address, bytes, access, mode);
 }

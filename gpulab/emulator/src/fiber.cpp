@@ -16,7 +16,10 @@ struct Birth {
   jmp_buf creator;
 } birth;
 
+constexpr size_t largest_own_frame = 256;  // Of the two functions that call _setjmp for a fiber.
+
 void park_then_run() {
+  birth.fiber->deepest_byte = static_cast<char*>(__builtin_frame_address(0)) - largest_own_frame;
   void (*const volatile body)() = birth.body;
   if (!_setjmp(birth.fiber->context)) _longjmp(birth.creator, 1);
   body();
@@ -46,9 +49,20 @@ Fiber* create_fiber(void (*body)()) {
 }
 
 void switch_fiber(Fiber& from, Fiber& to) {
+  from.deepest_byte = static_cast<char*>(__builtin_frame_address(0)) - largest_own_frame;
   current_fiber = &to;
   current_stack = to.stack;
   if (!_setjmp(from.context)) _longjmp(to.context, 1);
+}
+
+FiberImage::FiberImage(Fiber* fiber)
+    : fiber(fiber),
+      state(*fiber),
+      stack(fiber->deepest_byte, reinterpret_cast<char*>(fiber->stack.begin + stack_bytes)) {}
+
+void FiberImage::restore() const {
+  *fiber = state;
+  stack.copy(state.deepest_byte, stack.size());
 }
 
 void destroy_fiber(Fiber* fiber) {

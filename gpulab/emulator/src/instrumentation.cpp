@@ -10,7 +10,13 @@ namespace {
 struct Budget {
   int steps_in_a_turn, most_turns;
 };
-Budget budget() { return trace::is_on() ? Budget{4'000, 25'000} : Budget{100'000, 5'000}; }
+Budget budget() {
+  if (limits.is_whole_program) {
+    return trace::level == trace::Level::counters ? Budget{4'000, 500'000}
+                                                  : Budget{100'000, 20'000};
+  }
+  return trace::is_on() ? Budget{4'000, 25'000} : Budget{100'000, 5'000};
+}
 volatile sig_atomic_t steps_left = 1;
 int turns_taken = 0;
 
@@ -21,6 +27,7 @@ void end_turn() {
   steps_left = steps;
   if (side == Side::idle) return;
   stop_if_told();
+  if (side == Side::host) return;
   if (++turns_taken > most_turns / trace::impatience()) {
     fault("endless-loop",
           "is still running after %d million steps: a loop never ends, or the input is too large "
@@ -33,6 +40,7 @@ void end_turn() {
 
 // Lanes take turns at each volatile access. Older warp-synchronous code relies on that lockstep.
 void check_volatile(void* address, size_t bytes, Access access) {
+  if (access == Access::read && !current_stack.holds(address, bytes)) note_polling(address);
   yield_thread();
   check_access(address, bytes, access, AccessMode::as_volatile);
 }

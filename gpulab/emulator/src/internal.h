@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 
+#include <string>
 #include <vector>
 
 #include "gpulab/host_api.h"
@@ -79,9 +80,13 @@ inline void* running_library;  // Where the library of the present call is loade
 struct Limits {
   double cpu_seconds = 6;
   size_t allocated_bytes = size_t{4} << 30;  // By cudaMalloc, in all.
+  size_t heap_bytes = 8 << 20;               // For malloc in kernels.
+  bool is_whole_program = false;  // Host code then has no limits, and kernels have wider ones.
 };
 inline Limits limits;
 inline volatile sig_atomic_t is_interrupted;
+double thread_cpu_seconds();
+double seconds_for_a_block();
 void start_watching();
 void begin_stretch();
 void on_tick();
@@ -141,6 +146,17 @@ struct Fiber {
   Range stack;
   jmp_buf next_thread;  // The way out of a thread that has faulted.
   void* outermost_frame;
+  bool is_taken;       // By the block that is being resumed.
+  char* deepest_byte;  // Of the stack, when it was last left.
+};
+// A copy of a fiber that is not running, from which it can go on after other use.
+struct FiberImage {
+  Fiber* fiber;
+  Fiber state;
+  std::string stack;
+
+  explicit FiberImage(Fiber* fiber);
+  void restore() const;
 };
 constexpr size_t stack_bytes = 256 * 1024;
 inline Range current_stack;
@@ -160,7 +176,8 @@ void yield_thread();
 [[noreturn]] void abandon_thread();
 void abandon_grid();
 void require_kernel(const char* what);
-void note_polling();  // The thread may be waiting for another block.
+// The thread may be waiting for another block to change this. Null stands for unknown memory.
+void note_polling(const void* address);
 
 // A thread's asynchronous copies that it has not waited for, oldest first.
 struct PendingCopy {

@@ -1,5 +1,6 @@
 // Barriers order a block, and __syncwarp orders the lanes that meet. A fence publishes what its
-// thread has done or waited for, to every thread that later makes an atomic or volatile read.
+// thread has done or waited for, to every thread that later makes an atomic or volatile read of
+// a word which another thread has updated since there was a fence.
 #include "ordering.h"
 
 #include <algorithm>
@@ -27,8 +28,25 @@ std::vector<Clock> clocks;
 std::vector<unsigned> fenced_threads;
 // For meetings of part of a warp: until when each thread has waited for each lane.
 std::vector<std::array<unsigned, warpSize>> lane_times;
-// For later blocks: until when each thread's accesses are published to the whole device.
-std::unordered_map<unsigned, unsigned> published;
+// For other blocks: until when the accesses of each thread, of each warp and of each block are
+// published to the whole device. The key is the first thread's number in the launch.
+std::unordered_map<unsigned, unsigned> published_threads, published_warps, published_blocks;
+
+constexpr unsigned several_threads = UINT32_MAX;
+std::unordered_map<uint64_t, unsigned> signallers;  // By buffer and word.
+bool launch_has_fenced;
+
+bool is_published(Stamp stamp) {
+  const auto is_in = [&](const auto& published, unsigned first_thread) {
+    const auto found = published.find(first_thread);
+    return found != published.end() && stamp.time < found->second;
+  };
+  const unsigned thread = stamp.thread, in_block = thread % block_size;
+  return is_in(published_blocks, thread - in_block) ||
+         is_in(published_warps, thread - in_block % warpSize) || is_in(published_threads, thread);
+}
+
+uint64_t word_of(Touch touch) { return uint64_t{touch.buffer} << 32 | touch.offset / 4; }
 
 unsigned tick() {
   require_clock_left();
@@ -59,7 +77,10 @@ void require_clock_left() {
 }
 
 void reset_clocks() {
-  if (block_number == 0) published.clear();
+  if (block_number == 0 && std::exchange(launch_has_fenced, false)) {
+    published_threads = published_warps = published_blocks = {};
+    signallers = {};
+  }
   now = 1;
   barrier_time = 0;
   warp_times = {};
@@ -90,9 +111,7 @@ bool is_ordered(Stamp earlier) {
   const unsigned thread = earlier.thread - block_number * block_size;
   if (thread == acting_thread) return earlier.time != Stamp::in_flight;
   if (thread >= block_size) {
-    if (!clocks[acting_thread].received) return false;
-    const auto found = published.find(earlier.thread);
-    return found != published.end() && earlier.time < found->second;
+    return clocks[acting_thread].received && is_published(earlier);
   }
   if (earlier.time < barrier_time) return true;
   if (thread / warpSize == acting_thread / warpSize) {
@@ -112,6 +131,23 @@ bool is_same_warp(Stamp a, Stamp b) {
 bool has_fenced() { return !clocks[acting_thread].fences.empty(); }
 
 void receive_signal() { clocks[acting_thread].received = now; }
+
+void send_signal_at(Touch touch) {
+  if (!launch_has_fenced) return;
+  const unsigned thread = witness_here(0).thread;
+  for (unsigned done = 0; done < touch.bytes; done += 4) {
+    unsigned& signaller = signallers.try_emplace(word_of(touch) + done / 4, thread).first->second;
+    if (signaller != thread) signaller = several_threads;
+  }
+}
+
+void receive_signal_at(Touch touch) {
+  if (!launch_has_fenced) return;
+  for (unsigned done = 0; done < touch.bytes; done += 4) {
+    const auto found = signallers.find(word_of(touch) + done / 4);
+    if (found != signallers.end() && found->second != witness_here(0).thread) receive_signal();
+  }
+}
 
 void order_block() {
   barrier_time = ++now;  // No thread runs here. The first to go on checks the clock, with its line.
@@ -140,16 +176,16 @@ void order_lanes(unsigned lanes, unsigned alive) {
 }
 
 void order_fence(bool whole_device) {
+  if (!is_block_traced) return;
+  launch_has_fenced = true;
   const Fence fence{tick(), barrier_time, warp_times[acting_thread / warpSize]};
   if (!has_fenced()) fenced_threads.push_back(acting_thread);
   clocks[acting_thread].fences.push_back(fence);
   if (!whole_device) return;
-  for (unsigned thread = 0; thread < block_size; ++thread) {
-    if (const unsigned time = covered(fence, acting_thread, thread)) {
-      unsigned& until = published[block_number * block_size + thread];
-      until = std::max(until, time);
-    }
-  }
+  const unsigned thread = witness_here(0).thread;
+  published_threads[thread] = fence.time;
+  published_warps[thread - acting_thread % warpSize] = fence.warp_time;
+  published_blocks[thread - acting_thread] = fence.barrier_time;
 }
 
 }  // namespace gpulab::emulator::trace

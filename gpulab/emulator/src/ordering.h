@@ -11,6 +11,7 @@ namespace gpulab::emulator::trace {
 struct Stamp {
   uint64_t thread : 26, site : 16, time : 22;
 
+  static constexpr uint64_t most_threads = 1 << 26;
   // An asynchronous copy has this time until its thread waits for it.
   static constexpr unsigned in_flight = (1 << 22) - 1;
 
@@ -23,5 +24,8 @@ bool is_ordered(Stamp earlier);
 bool is_same_warp(Stamp a, Stamp b);
 bool has_fenced();
 void receive_signal();
+// Through a word of memory, which must have been changed by another thread after some fence.
+void send_signal_at(Touch touch);
+void receive_signal_at(Touch touch);
 
 }  // namespace gpulab::emulator::trace

@@ -11,7 +11,7 @@ namespace gpulab::emulator::device_settings {
 constexpr int version = 13000;
 constexpr size_t megabyte = 1 << 20;
 
-// These are kept for the calls that read them back. The emulator's own limits do not follow them.
+// These are kept for the calls that read them back. Only the heap's size has an effect.
 struct Settings {
   size_t limits[7] = {1024, megabyte, 8 * megabyte, 2, 2048, 64, 0};  // By cudaLimit.
   unsigned flags = 0;
@@ -119,6 +119,7 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   if (const cudaError_t error = device_settings::check_limit(limit)) return error;
   device_settings::settings.limits[limit] = value;
+  if (limit == cudaLimitMallocHeapSize) gpulab::emulator::limits.heap_bytes = value;
   return cudaSuccess;
 }
 

@@ -14,6 +14,7 @@ namespace gpulab::emulator::trace {
 namespace {
 
 constexpr size_t most_cells = 1 << 26;
+constexpr unsigned page_bytes = 1024;  // Of a buffer. Only those that are touched have a shadow.
 
 // Two accesses that nothing orders, from different warps where there is a choice.
 struct Sample {
@@ -36,7 +37,7 @@ struct Cell {
   Sample reads;
 };
 
-// From calloc, so that the pages of cells which no thread touches take no memory.
+// From calloc, since an exception could not leave a kernel.
 template <typename Item>
 class Zeroed {
  public:
@@ -44,6 +45,7 @@ class Zeroed {
   explicit Zeroed(size_t count) : items_(static_cast<Item*>(calloc(count, sizeof(Item)))) {
     if (!items_) fault("limit", "no memory is left for the trace: use a smaller input");
     count_ = count;
+    shadow_bytes += count * sizeof(Item);
   }
   explicit operator bool() const { return count_ != 0; }
   size_t size() const { return count_; }
@@ -66,10 +68,17 @@ class Zeroed {
 };
 
 // Cells are as large as the accesses so far allow, and are split when a smaller one comes.
-struct Shadow {
+struct Page {
   int log_cell_bytes = 4;
   Zeroed<Cell> cells;
   Zeroed<Sample> atomics;
+
+  size_t index_of(unsigned offset) const { return offset % page_bytes >> log_cell_bytes; }
+};
+
+struct Shadow {
+  std::vector<std::unique_ptr<Page>> pages;
+  bool has_race = false;
 };
 
 std::vector<Shadow> shadows;
@@ -80,42 +89,95 @@ using Location = std::pair<unsigned, unsigned>;  // A buffer, and a byte in it.
 std::map<std::pair<Location, unsigned>, Witness> unwritten_reads;
 std::set<Location> raced_over;
 
-Shadow& shadow_for(Touch touch) {
-  if (touch.buffer >= shadows.size()) shadows.resize(touch.buffer + 1);
-  Shadow& shadow = shadows[touch.buffer];
-  const int fitting = std::min(shadow.log_cell_bytes, __builtin_ctz(touch.offset | touch.bytes));
-  if (shadow.cells && fitting == shadow.log_cell_bytes) return shadow;
+// Two writes that race do no harm if their values are equal. The second is yet to be made.
+struct Overwrite {
+  Stamp earlier, later;
+  Location location;
+  unsigned bytes;
+  char old_value[16];
+};
+std::vector<Overwrite> overwrites;
 
+const char* address_of(Location location) {
+  return reinterpret_cast<const char*>(traced_buffer(location.first).begin) + location.second;
+}
+
+void fit_page(Page& page, Touch touch, int log_cell_bytes) {
   const TracedBuffer& buffer = traced_buffer(touch.buffer);
-  if (buffer.bytes >> fitting > most_cells) {
+  if (buffer.bytes >> log_cell_bytes > most_cells && !is_sampling()) {
     fault("limit", "a traced buffer has at most %zu elements, and %s has %zu: use a smaller input",
-          most_cells, buffer.name, buffer.bytes >> fitting);
+          most_cells, buffer.name, buffer.bytes >> log_cell_bytes);
   }
-  shadow.cells.split(shadow.log_cell_bytes - fitting);
-  shadow.atomics.split(shadow.log_cell_bytes - fitting);
-  if (!shadow.cells) shadow.cells = Zeroed<Cell>((buffer.bytes >> fitting) + 1);
-  shadow.log_cell_bytes = fitting;
-  return shadow;
+  page.cells.split(page.log_cell_bytes - log_cell_bytes);
+  page.atomics.split(page.log_cell_bytes - log_cell_bytes);
+  if (!page.cells) {
+    const size_t bytes_left = buffer.bytes - touch.offset / page_bytes * page_bytes;
+    page.cells =
+        Zeroed<Cell>(((std::min<size_t>(page_bytes, bytes_left) - 1) >> log_cell_bytes) + 1);
+  }
+  page.log_cell_bytes = log_cell_bytes;
+}
+
+// The touch must lie in one page.
+inline Page& page_for(Touch touch) {
+  if (touch.buffer >= shadows.size()) shadows.resize(touch.buffer + 1);
+  auto& pages = shadows[touch.buffer].pages;
+  const size_t number = touch.offset / page_bytes;
+  if (number >= pages.size()) pages.resize(number + 1);
+  if (!pages[number]) pages[number] = std::make_unique<Page>();
+  Page& page = *pages[number];
+  const int fitting = std::min(page.log_cell_bytes, __builtin_ctz(touch.offset | touch.bytes));
+  if (!page.cells || fitting != page.log_cell_bytes) fit_page(page, touch, fitting);
+  return page;
+}
+
+// Visits the page, the index and the location of each cell that a touch covers.
+template <typename Visit>
+inline void for_each_cell(Touch touch, Visit visit) {
+  const unsigned end = touch.offset + touch.bytes;
+  for (unsigned offset = touch.offset; offset < end;) {
+    const unsigned stop = std::min(end, (offset / page_bytes + 1) * page_bytes);
+    Page& page = page_for({offset, touch.buffer, uint16_t(stop - offset)});
+    for (; offset < stop; offset += 1 << page.log_cell_bytes) {
+      visit(page, page.index_of(offset), Location{touch.buffer, offset});
+    }
+  }
 }
 
 // GCC hides a few stores of whole structs, so the memory itself has the last word.
-bool is_untouched(Location location) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(traced_buffer(location.first).begin);
-  return bytes[location.second] == poison;
+bool is_untouched(Location location) { return uint8_t(*address_of(location)) == poison; }
+
+void note_at(Location location, const char* kind, Witness first, Witness second = {},
+             bool is_warning = false) {
+  if (Fault* finding = note(kind, first, second, is_warning)) {
+    name_place(*finding, location.first, location.second);
+  }
 }
 
-void name_place(Fault* finding, Location location) {
-  if (!finding) return;
-  const TracedBuffer& buffer = traced_buffer(location.first);
-  finding->name_place(buffer.name, buffer.space, location.second / buffer.element_bytes);
-  finding->length = buffer.bytes / buffer.element_bytes;
-}
-
-void check_pair(Stamp earlier, Stamp later, Location location) {
-  if (!earlier || is_ordered(earlier)) return;
+void report_pair(Stamp earlier, Stamp later, Location location) {
   if (sites[later.site].work == Work::shared) raced_over.insert(location);
+  shadows[location.first].has_race = true;
   const char* kind = earlier.time == Stamp::in_flight ? "missing-wait" : "race";
-  name_place(note(kind, earlier.witness(), later.witness()), location);
+  note_at(location, kind, earlier.witness(), later.witness());
+}
+
+inline void check_pair(Stamp earlier, Stamp later, Location location) {
+  if (earlier && !is_ordered(earlier)) report_pair(earlier, later, location);
+}
+
+bool is_simple_store(Stamp stamp) {
+  const Site& site = sites[stamp.site];
+  return site.access == Access::write &&
+         (site.mode == AccessMode::plain || site.mode == AccessMode::as_volatile);
+}
+
+void check_overwrite(Stamp earlier, Stamp later, Location location, unsigned bytes) {
+  if (!earlier || is_ordered(earlier)) return;
+  if (!is_simple_store(earlier) || !is_simple_store(later)) {
+    return report_pair(earlier, later, location);
+  }
+  Overwrite& overwrite = overwrites.emplace_back(Overwrite{earlier, later, location, bytes});
+  memcpy(overwrite.old_value, address_of(location), bytes);
 }
 
 // A flag is polled with volatile reads, and a compare-and-swap loop starts from a plain read.
@@ -124,8 +186,13 @@ bool is_polling(Stamp read, Stamp atomic) {
          sites[atomic.site].mode == AccessMode::compare_and_swap;
 }
 
-void check_cell(Cell& cell, Sample* atomics, Stamp stamp, Access access, Location location) {
-  check_pair(cell.write, stamp, location);
+inline void check_cell(Cell& cell, Sample* atomics, Stamp stamp, Access access, Location location,
+                       unsigned bytes) {
+  if (access == Access::read) {
+    check_pair(cell.write, stamp, location);
+  } else {
+    check_overwrite(cell.write, stamp, location, bytes);
+  }
   if (access != Access::read) {
     for (Stamp read : cell.reads.stamps) {
       if (access == Access::write || !is_polling(read, stamp)) check_pair(read, stamp, location);
@@ -147,6 +214,8 @@ void check_cell(Cell& cell, Sample* atomics, Stamp stamp, Access access, Locatio
 void reset_shadows() {
   shadows.clear();
   suspended_shadows.clear();
+  shadow_bytes = 0;
+  overwrites.clear();
   unwritten_reads.clear();
   raced_over.clear();
 }
@@ -162,26 +231,53 @@ void swap_shared_shadows() {
 // Nothing before a grid's barrier can race with anything after it.
 void order_grid() {
   for (unsigned buffer = 0; buffer < shadows.size(); ++buffer) {
-    if (traced_buffer(buffer).space != Space::shared) shadows[buffer] = {};
+    if (traced_buffer(buffer).space != Space::shared) shadows[buffer].pages.clear();
   }
 }
 
 void finish_copy(const void* destination, size_t bytes) {
   const KnownRange* range = known_range_of(destination, bytes);
-  if (!range) return;  // It was an overrun.
-  Shadow& shadow = shadows[range->traced->number_in_launch];
-  const size_t offset = uintptr_t(destination) - range->traced->contents.begin;
-  for (size_t done = 0; done < bytes; done += 1 << shadow.log_cell_bytes) {
-    Stamp& write = shadow.cells[(offset + done) >> shadow.log_cell_bytes].write;
+  if (!range || !range->traced) return;  // It was an overrun, or the block is not traced.
+  const Buffer& buffer = *range->traced;
+  const Touch touch{uint32_t(uintptr_t(destination) - buffer.contents.begin),
+                    uint16_t(buffer.number_in_launch), uint16_t(bytes)};
+  for_each_cell(touch, [](Page& page, size_t index, Location) {
+    Stamp& write = page.cells[index].write;
     if (write.time == Stamp::in_flight) write = stamp_here(write.site, false);
-  }
+  });
 }
 
 void forget_shared(unsigned buffer) {
   if (buffer >= shadows.size()) return;
-  shadows[buffer].cells.clear();
-  shadows[buffer].atomics.clear();
+  for (const auto& page : shadows[buffer].pages) {
+    if (!page) continue;
+    page->cells.clear();
+    page->atomics.clear();
+  }
 }
+
+void forget_accesses(const Buffer& buffer, const void* address, size_t bytes) {
+  if (!is_entered(buffer)) return;
+  const size_t start = uintptr_t(address) - buffer.contents.begin;
+  for (size_t done = 0; done < bytes; done += page_bytes) {
+    const Touch touch{uint32_t(start + done), uint16_t(buffer.number_in_launch),
+                      uint16_t(std::min<size_t>(bytes - done, page_bytes))};
+    for_each_cell(touch, [](Page& page, size_t index, Location) {
+      page.cells[index] = {};
+      if (page.atomics) page.atomics[index] = {};
+    });
+  }
+}
+
+void settle_overwrites() {
+  for (const auto& [earlier, later, location, bytes, old_value] : overwrites) {
+    const bool is_same_value = memcmp(old_value, address_of(location), bytes) == 0;
+    note_at(location, "race", earlier.witness(), later.witness(), is_same_value);
+  }
+  overwrites.clear();
+}
+
+bool has_race(unsigned buffer) { return buffer < shadows.size() && shadows[buffer].has_race; }
 
 void check_order(Touch touch, unsigned site_number) {
   const Site& site = sites[site_number];
@@ -195,28 +291,25 @@ void check_order(Touch touch, unsigned site_number) {
   Stamp stamp = stamp_here(site_number, is_signal);
   if (site.mode == AccessMode::async_copy && access == Access::write) stamp.time = Stamp::in_flight;
 
-  Shadow& shadow = shadow_for(touch);
-  if (access == Access::atomic && !shadow.atomics)
-    shadow.atomics = Zeroed<Sample>(shadow.cells.size());
-  for (unsigned done = 0; done < touch.bytes; done += 1 << shadow.log_cell_bytes) {
-    const Location location{touch.buffer, touch.offset + done};
-    const size_t index = location.second >> shadow.log_cell_bytes;
-    Cell& cell = shadow.cells[index];
-    Sample* const atomics = shadow.atomics ? &shadow.atomics[index] : nullptr;
+  for_each_cell(touch, [&](Page& page, size_t index, Location location) {
+    if (access == Access::atomic && !page.atomics) page.atomics = Zeroed<Sample>(page.cells.size());
+    Cell& cell = page.cells[index];
+    Sample* const atomics = page.atomics ? &page.atomics[index] : nullptr;
     if (needs_value && !cell.write && !(atomics && atomics->stamps[0]) && is_untouched(location)) {
       unwritten_reads.try_emplace({location, site_number}, stamp.witness());
     }
-    check_cell(cell, atomics, stamp, access, location);
-  }
+    check_cell(cell, atomics, stamp, access, location, 1 << page.log_cell_bytes);
+  });
   if (site.access == Access::atomic || (is_volatile && site.access == Access::read)) {
-    receive_signal();
+    receive_signal_at(touch);
   }
+  if (can_signal) send_signal_at(touch);
 }
 
 void report_unwritten_reads() {
   for (const auto& [read, witness] : unwritten_reads) {
     if (block_is_damaged || raced_over.count(read.first)) continue;
-    name_place(note("uninitialized", witness), read.first);
+    note_at(read.first, "uninitialized", witness);
   }
   unwritten_reads.clear();
   raced_over.clear();

@@ -1,8 +1,6 @@
 // Runs a grid: one block after another, and in a block one thread until it has to wait.
 // A thread borrows a fiber only while it is under way, so a kernel with no barrier needs just one.
-// In a cooperative launch, a block that waits for the others is suspended, and the next one runs.
-#include <time.h>
-
+// A block that waits for other blocks is suspended, and the next one runs.
 #include <algorithm>
 #include <deque>
 #include <vector>
@@ -18,8 +16,11 @@ dim3 blockDim, gridDim;
 namespace gpulab::emulator {
 namespace {
 
-constexpr double most_threads_in_a_launch = 1 << 26;
-constexpr int polls_in_a_turn = 4096;  // Then another block of a cooperative launch runs.
+// A block makes way for others when its polls add up to this. To look at one place again and again
+// is a far stronger sign of waiting than any other.
+constexpr int patience_in_a_turn = 1 << 18, weight_of_a_repeated_poll = 256;
+// An ordinary launch starts no more blocks than an H100 holds at once, while they all wait.
+constexpr size_t most_resident_threads = 132 * 2048, most_resident_blocks = 132 * 32;
 
 enum class Wait { nothing, block, warp, convergence, grid };
 
@@ -32,6 +33,7 @@ struct Thread {
   unsigned mask;  // The lanes that it meets, or is converged with.
   Exchange exchange;
   void* offer;
+  const void* last_polled;
   PendingCopies pending_copies;
 };
 
@@ -48,15 +50,23 @@ struct Block {
   trace::Witness barrier_witness;
 };
 
-enum class BlockState { not_started, polling, at_grid_barrier, past_grid_barrier, finished };
+enum class BlockState { polling, at_grid_barrier, finished };
+
+struct SuspendedBlock {
+  Block block;
+  unsigned number, seat;
+  std::vector<FiberImage> fibers;
+};
 
 const Launch* launch;
 Fiber scheduler;
-std::vector<Fiber*> all_fibers, free_fibers;
+std::vector<FiberImage> fresh_fibers;  // Every fiber, as it was before it first ran.
+std::vector<Fiber*> free_fibers;
 Block resident;  // The block that is running.
-std::vector<Block> suspended_blocks;
+std::deque<SuspendedBlock> polling_blocks, blocks_at_grid_barrier;
+std::vector<unsigned> free_seats;
 Thread* current;
-int polls_left;
+int patience_left;
 bool is_grid_overdue, is_grid_short_of_blocks;
 
 unsigned lane_bit(const Thread& thread) { return 1u << thread.id % warpSize; }
@@ -131,7 +141,7 @@ void resume(Thread* thread) {
   select(thread);
   if (!thread->fiber) {
     if (free_fibers.empty()) {
-      free_fibers.push_back(all_fibers.emplace_back(create_fiber(run_threads_for_ever)));
+      free_fibers.push_back(fresh_fibers.emplace_back(create_fiber(run_threads_for_ever)).fiber);
       // Signals tend to arrive during those system calls. Let the thread reach its loop first.
       if (is_told_to_stop()) end_turn_in(1000);
     }
@@ -191,6 +201,7 @@ void start_block() {
   std::fill(resident.warps.begin(), resident.warps.end(), Warp{});
   for (Thread& thread : resident.threads) {
     thread.fiber = nullptr;
+    thread.last_polled = nullptr;
     thread.pending_copies.copies.clear();
     resident.warps[thread.id / warpSize].alive |= lane_bit(thread);
     resident.ready.push_back(&thread);
@@ -200,9 +211,9 @@ void start_block() {
 // Runs the resident block until it ends or waits for other blocks.
 BlockState run_block() {
   begin_stretch();
-  polls_left = polls_in_a_turn;
+  patience_left = patience_in_a_turn;
   while (true) {
-    if (polls_left <= 0) return BlockState::polling;
+    if (patience_left <= 0) return BlockState::polling;
     if (!resident.ready.empty()) {
       Thread* const next = resident.ready.front();
       resident.ready.pop_front();
@@ -227,71 +238,95 @@ void select_block(unsigned number) {
   trace::block_number = number;
 }
 
-void run_blocks_in_order(unsigned block_count) {
+size_t suspended_count() { return polling_blocks.size() + blocks_at_grid_barrier.size(); }
+
+// All blocks use the same fibers, since a stack for each thread of a large grid would take more
+// mappings than a process may have.
+void suspend_block(std::deque<SuspendedBlock>& queue) {
+  if (free_seats.empty()) free_seats.push_back(suspended_count());
+  SuspendedBlock& suspended = queue.emplace_back();
+  suspended.number = trace::block_number;
+  suspended.seat = free_seats.back();
+  free_seats.pop_back();
+  for (const Thread& thread : resident.threads) {
+    if (!thread.fiber || !(resident.warps[thread.id / warpSize].alive & lane_bit(thread))) continue;
+    suspended.fibers.emplace_back(thread.fiber);
+  }
+  free_fibers.clear();
+  for (const FiberImage& fresh : fresh_fibers) {
+    fresh.restore();
+    free_fibers.push_back(fresh.fiber);
+  }
+  if (trace::is_on()) trace::swap_block(suspended.seat);
+  save_block_memory(suspended.seat);
+  std::swap(resident, suspended.block);
+}
+
+void resume_polling_block() {
+  SuspendedBlock& suspended = polling_blocks.front();
+  select_block(suspended.number);
+  std::swap(resident, suspended.block);
+  restore_block_memory(suspended.seat);
+  if (trace::is_on()) trace::swap_block(suspended.seat);
+  for (Fiber* fiber : free_fibers) fiber->is_taken = false;
+  for (const FiberImage& image : suspended.fibers) {
+    image.restore();
+    image.fiber->is_taken = true;
+  }
+  const auto is_taken = [](const Fiber* fiber) { return fiber->is_taken; };
+  free_fibers.erase(std::remove_if(free_fibers.begin(), free_fibers.end(), is_taken),
+                    free_fibers.end());
+  free_seats.push_back(suspended.seat);
+  polling_blocks.pop_front();
+}
+
+void release_grid_barrier(unsigned block_count) {
+  is_grid_short_of_blocks = blocks_at_grid_barrier.size() < block_count;
+  std::swap(polling_blocks, blocks_at_grid_barrier);
+  for (SuspendedBlock& suspended : polling_blocks) {
+    for (Thread& thread : suspended.block.threads) {
+      if (thread.wait == Wait::grid) suspended.block.ready.push_back(&thread);
+    }
+  }
+  if (trace::is_on()) trace::order_grid();
+}
+
+bool has_room_for_a_block() {
+  const size_t blocks = suspended_count() + 1, threads = blockDim.x * blockDim.y * blockDim.z;
+  return launch->is_cooperative ||
+         (blocks <= most_resident_blocks && blocks * threads <= most_resident_threads);
+}
+
+// The blocks of a cooperative launch may all work to the end, and each has a block's time for it.
+double seconds_for_a_grid() {
+  const size_t blocks = launch->is_cooperative ? std::min<size_t>(suspended_count() + 1, 10) : 1;
+  return seconds_for_a_block() * blocks / trace::impatience();
+}
+
+void run_blocks(unsigned block_count) {
+  free_seats.clear();
   create_threads();
-  for (unsigned number = 0; number < block_count; ++number) {
-    select_block(number);
-    start_block();
-    run_block();
-  }
-}
-
-// Suspends the resident block, or brings a suspended one back.
-void swap_block(unsigned number) {
-  std::swap(resident, suspended_blocks[number]);
-  if (trace::is_on()) trace::swap_block();
-}
-
-BlockState give_turn_to_block(unsigned number, BlockState state) {
-  select_block(number);
-  if (state == BlockState::not_started) {
-    create_threads();
-    start_block();
-  } else {
-    swap_block(number);
-    restore_block_memory(number);
-  }
-  if (state == BlockState::past_grid_barrier) {
-    for (Thread& thread : resident.threads) {
-      if (thread.wait == Wait::grid) resident.ready.push_back(&thread);
+  unsigned started = 0;
+  double waiting_since = 0;  // Since when no block has started or ended.
+  while (started < block_count || suspended_count() > 0) {
+    if (started < block_count && has_room_for_a_block()) {
+      select_block(started++);
+      if (resident.threads.empty()) create_threads();
+      start_block();
+      waiting_since = 0;
+    } else {
+      if (polling_blocks.empty()) release_grid_barrier(block_count);
+      resume_polling_block();
+      if (waiting_since == 0) waiting_since = thread_cpu_seconds();
+      is_grid_overdue = thread_cpu_seconds() - waiting_since > seconds_for_a_grid();
     }
-  }
-  state = run_block();
-  if (state != BlockState::finished) {
-    save_block_memory(number);
-    swap_block(number);
-  }
-  return state;
-}
-
-double thread_cpu_seconds() {
-  timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
-void run_blocks_together(unsigned block_count) {
-  // A fault leaves this function by a jump, which would leak a local vector.
-  static std::vector<BlockState> states;
-  states.assign(block_count, BlockState::not_started);
-  suspended_blocks.clear();
-  suspended_blocks.resize(block_count);
-  const auto count = [](BlockState state) {
-    return unsigned(std::count(states.begin(), states.end(), state));
-  };
-  const double start = thread_cpu_seconds();
-  while (count(BlockState::finished) < block_count) {
-    for (unsigned number = 0; number < block_count; ++number) {
-      BlockState& state = states[number];
-      if (state == BlockState::finished || state == BlockState::at_grid_barrier) continue;
-      state = give_turn_to_block(number, state);
+    const BlockState state = run_block();
+    if (state == BlockState::polling) suspend_block(polling_blocks);
+    if (state == BlockState::at_grid_barrier) suspend_block(blocks_at_grid_barrier);
+    if (state == BlockState::finished) {
+      waiting_since = 0;
+      is_grid_overdue = false;
     }
-    is_grid_overdue = thread_cpu_seconds() - start > limits.cpu_seconds * block_count;
-    if (count(BlockState::polling)) continue;
-    is_grid_short_of_blocks = count(BlockState::finished) > 0;
-    std::replace(states.begin(), states.end(), BlockState::at_grid_barrier,
-                 BlockState::past_grid_barrier);
-    if (trace::is_on()) trace::order_grid();
   }
 }
 
@@ -299,9 +334,9 @@ void run_blocks_together(unsigned block_count) {
 void stop_if_grid_is_overdue() {
   if (!is_grid_overdue) return;
   fault("endless-loop",
-        "is still running after %g seconds for each block of the grid: a loop never ends, or the "
-        "input is too large for the emulator",
-        limits.cpu_seconds);
+        "is still running after %g seconds in which no block has ended: a loop never ends, or it "
+        "waits for a block that cannot start until others have ended",
+        seconds_for_a_grid());
 }
 
 double volume(dim3 size) { return double(size.x) * size.y * size.z; }
@@ -376,6 +411,8 @@ void run_grid(const Launch& new_launch) {
   }
   if (is_rehearsal) return rehearse_launch(new_launch);
   const double thread_count = volume(new_launch.grid) * volume(new_launch.block);
+  const bool is_sampled = limits.is_whole_program && trace::level != trace::Level::counters;
+  const double most_threads_in_a_launch = is_sampled ? UINT32_MAX : 1 << 26;
   if (thread_count > most_threads_in_a_launch) {
     fault("limit",
           "the emulator runs at most %.0f threads in a launch, not %.0f: use a smaller input",
@@ -393,12 +430,9 @@ void run_grid(const Launch& new_launch) {
   if (trace::is_on()) trace::begin_launch(*launch);
   begin_launch_memory(*launch);
   side = Side::device;
-  if (launch->is_cooperative) {
-    run_blocks_together(volume(gridDim));
-  } else {
-    run_blocks_in_order(volume(gridDim));
-  }
+  run_blocks(volume(gridDim));
   side = Side::host;
+  if (trace::is_on()) trace::end_launch();
   streams::end_work();
   begin_stretch();
 }
@@ -406,8 +440,10 @@ void run_grid(const Launch& new_launch) {
 void abandon_thread() { _longjmp(current->fiber->next_thread, 1); }
 
 void abandon_grid() {
-  for (Fiber* fiber : all_fibers) destroy_fiber(fiber);
-  all_fibers.clear();
+  for (const FiberImage& fresh : fresh_fibers) destroy_fiber(fresh.fiber);
+  fresh_fibers.clear();
+  polling_blocks.clear();
+  blocks_at_grid_barrier.clear();
   free_fibers.clear();
   resident.ready.clear();
   current_stack = {};
@@ -416,14 +452,17 @@ void abandon_grid() {
 
 void yield_thread() {
   if (side != Side::device || inside_atomic) return;
-  note_polling();
   if (resident.ready.empty()) return;
   resident.ready.push_back(current);
   suspend(Wait::nothing);
 }
 
-void note_polling() {
-  if (side != Side::device || !launch->is_cooperative || --polls_left > 0) return;
+void note_polling(const void* address) {
+  if (side != Side::device || inside_atomic || volume(gridDim) == 1) return;
+  const bool is_repeated = address && std::exchange(current->last_polled, address) == address;
+  if (is_repeated && is_shared_memory(address)) return;
+  patience_left -= is_repeated ? weight_of_a_repeated_poll : 1;
+  if (patience_left > 0) return;
   stop_if_grid_is_overdue();
   resident.ready.push_back(current);
   suspend(Wait::nothing);
@@ -442,7 +481,7 @@ int block_barrier(int line, bool predicate) {
           "threads of a block must reach the same barrier",
           resident.barrier_line);
   }
-  if (trace::is_on()) trace_barrier();
+  if (trace::is_on() && trace::is_block_traced) trace_barrier();
   return resident.barrier_result;
 }
 
@@ -499,6 +538,7 @@ unsigned returned_lanes() {
 
 void fence(bool whole_device) {
   if (trace::is_on() && side == Side::device) trace::order_fence(whole_device);
+  if (whole_device) note_polling(nullptr);
 }
 
 unsigned active_lanes(int line) {

@@ -29,7 +29,7 @@ struct RecentSite {
 
 std::unordered_map<uint64_t, unsigned> site_numbers;
 std::array<RecentSite, 256> recent_sites;
-std::map<std::tuple<std::string_view, unsigned, unsigned>, size_t> finding_numbers;
+std::map<std::tuple<std::string_view, unsigned, unsigned, bool>, size_t> finding_numbers;
 std::map<std::pair<std::string, uint64_t>, size_t> reported_numbers;
 std::vector<Fault> findings;
 std::vector<Request> requests;
@@ -117,25 +117,35 @@ void begin_launch(const Launch& launch) {
   findings_before_launch = findings.size();
   launches.push_back({launch.grid, launch.block, unsigned(traced_buffers.size())});
   block_size = launch.block.x * launch.block.y * launch.block.z;
+  sample_launch(uintptr_t(launch.run_thread));
   kernel_address = uintptr_t(launch.run_thread);
   touches_before_launch = kept_touches.size();
   reset_shadows();
+  forget_shuffles();
 }
 
+void end_launch() { report_unwritten_allocations(); }
+
 void begin_block() {
+  sample_block();
   block_is_damaged = block_has_lost_threads = false;
   reset_clocks();
   if (level == Level::counters) reset_logs();
 }
 
 void end_block() {
+  settle_overwrites();
   report_unwritten_reads();
   if (level == Level::counters) {
     for (unsigned warp = 0; warp * warpSize < block_size; ++warp) replay_warp(warp);
   }
 }
 
-void swap_block() {
+void swap_block(unsigned seat) {
+  static std::vector<char> traced_by_seat;
+  seat_of_block = seat;
+  is_block_traced = std::exchange(slot_of_block(traced_by_seat), is_block_traced);
+  settle_overwrites();
   report_unwritten_reads();
   block_is_damaged = has_faulted;
   swap_clocks();
@@ -155,8 +165,10 @@ unsigned branch_site(char* target) {
   return number_of(Work::branch, Access::read, AccessMode::plain, frames, std::size(frames));
 }
 
+bool is_entered(const Buffer& buffer) { return buffer.launch_serial == launch_serial; }
+
 void enter(Buffer& buffer) {
-  if (buffer.launch_serial != launch_serial) {
+  if (!is_entered(buffer)) {
     buffer.launch_serial = launch_serial;
     buffer.number_in_launch = traced_buffers.size() - launches.back().first_buffer;
     if (buffer.number_in_launch > UINT16_MAX) {
@@ -177,16 +189,23 @@ void record(const Buffer& buffer, const void* address, size_t bytes, Access acce
   if (streams::is_watching && work == Work::global) {
     streams::record_kernel_access(buffer, address, bytes, access);
   }
-  // Reads alone cannot race. Watching begins if a kernel does write through a const pointer.
-  if (access != Access::read) buffer.is_read_only = false;
+  const size_t start = uintptr_t(address) - buffer.contents.begin;
+  if (limits.is_whole_program && is_sampling() && !sample_access(start + bytes)) return;
+  if (access != Access::read) {
+    // Reads alone cannot race. Watching begins if a kernel does write through a const pointer.
+    buffer.is_read_only = false;
+    settle_overwrites();
+  }
   const bool can_race = !buffer.is_read_only || mode == AccessMode::as_volatile;
   if (!can_race && level != Level::counters) return;
   const unsigned site = site_above(__builtin_frame_address(0), work, access, mode);
   constexpr size_t longest_touch = 1 << 15;  // Only memcpy and memset go beyond it.
-  const size_t start = uintptr_t(address) - buffer.contents.begin;
   for (size_t done = 0; done < bytes; done += longest_touch) {
     const Touch touch{uint32_t(start + done), uint16_t(buffer.number_in_launch),
                       uint16_t(std::min(bytes - done, longest_touch))};
+    if (buffer.may_be_unwritten) {
+      check_written(buffer, static_cast<const char*>(address) + done, touch, site);
+    }
     if (can_race) check_order(touch, site);
     if (level == Level::counters) log_access(touch, site);
   }
@@ -221,19 +240,29 @@ void count_product() {
 
 Witness witness_here(unsigned site) { return {block_number * block_size + acting_thread, site}; }
 
-Fault* note(const char* kind, Witness first, Witness second) {
+Fault* note(const char* kind, Witness first, Witness second, bool is_warning) {
   const auto [entry, is_new] =
-      finding_numbers.try_emplace({kind, first.site, second.site}, findings.size());
+      finding_numbers.try_emplace({kind, first.site, second.site, is_warning}, findings.size());
   if (!is_new) {
     ++findings[entry->second].count;
     return nullptr;
   }
   Fault& finding = findings.emplace_back();
   snprintf(finding.kind, sizeof(finding.kind), "%s", kind);
+  finding.is_warning = is_warning;
   finding.launch = launches.size() - 1;
   finding.actors[0] = actor_of(first);
   if (second.site) finding.actors[1] = actor_of(second);
   return &finding;
+}
+
+void name_place(Fault& finding, unsigned buffer_number, unsigned offset) {
+  const TracedBuffer& buffer = traced_buffer(buffer_number);
+  finding.name_place(buffer.name, buffer.space, offset / buffer.element_bytes);
+  finding.length = buffer.bytes / buffer.element_bytes;
+  if (const Buffer* allocated = buffer_at(reinterpret_cast<void*>(buffer.begin))) {
+    finding.allocator = allocated->allocator;
+  }
 }
 
 void report(const Fault& fault) {
@@ -253,6 +282,10 @@ bool survive(const Fault& fault) {
   const std::string_view kind = fault.kind;
   const bool is_echo = side == Side::device && block_has_lost_threads &&
                        (kind == "missing-lanes" || kind == "endless-loop");
+  if (side == Side::device) {
+    settle_overwrites();
+    report_unwritten_allocations();
+  }
   if (is_echo) return false;
   findings.emplace_back(fault).launch = launches.size() - 1;
   block_is_damaged = has_faulted = true;
@@ -271,6 +304,8 @@ GPULAB_EXPORT void gpulab_set_trace(Level new_level) {
   lost_threads = 0;
   has_faulted = block_has_lost_threads = false;
   block_size = 0;
+  reset_sampling();
+  forget_unwritten_allocations();
   reset_shadows();
   reset_logs();
   release_memory(sites, site_numbers, recent_sites, findings, finding_numbers, reported_numbers,

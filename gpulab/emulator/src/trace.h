@@ -2,6 +2,8 @@
 //   ordering.cpp  knows which accesses are ordered by barriers and the like
 //   races.cpp     finds the pairs that are not
 //   replay.cpp    puts the lanes of a warp back in step, to form the requests that a GPU would make
+//   unwritten.cpp finds reads of new memory, and absent_lanes.cpp those of missing lanes
+//   sampling.cpp  chooses the blocks of a whole program that are searched
 //   costs.cpp     prices one request in sectors or wavefronts
 //   trace.cpp     keeps the tables that Python reads; ../tables.py mirrors their rows
 #pragma once
@@ -62,25 +64,28 @@ inline std::vector<TracedBuffer> traced_buffers;
 
 inline uintptr_t kernel_address;
 inline unsigned block_number, block_size, acting_thread;
+inline bool is_block_traced;
 inline bool block_is_damaged;  // What goes wrong after a fault is likely to be its echo.
 
 inline const TracedBuffer& traced_buffer(unsigned in_launch) {
   return traced_buffers[launches.back().first_buffer + in_launch];
 }
 
-// Where a part of the tracer keeps its state while this block of a cooperative launch is suspended.
+// Where a part of the tracer keeps its state while this block is suspended.
+inline unsigned seat_of_block;
 template <typename State>
 State& slot_of_block(std::vector<State>& slots) {
-  if (slots.size() <= block_number) slots.resize(block_number + 1);
-  return slots[block_number];
+  if (slots.size() <= seat_of_block) slots.resize(seat_of_block + 1);
+  return slots[seat_of_block];
 }
 
 // trace.cpp
 void begin_launch(const Launch& launch);
+void end_launch();
 void begin_block();
 void end_block();
-// Exchanges what is known of the resident block with what was put aside for `block_number`.
-void swap_block();
+// Exchanges what is known of the resident block with what was put aside in this seat.
+void swap_block(unsigned seat);
 unsigned site_here(Work work, Access access = Access::read, AccessMode mode = AccessMode::plain);
 unsigned branch_site(char* target);
 void keep_request(Request request, const Touch touches[warpSize]);
@@ -92,7 +97,8 @@ struct Witness {
 };
 Witness witness_here(unsigned site);
 // Counts a finding. Returns it to be filled in if it is the first of its kind at these sites.
-Fault* note(const char* kind, Witness first, Witness second = {});
+Fault* note(const char* kind, Witness first, Witness second = {}, bool is_warning = false);
+void name_place(Fault& finding, unsigned buffer, unsigned offset);
 // Counts a finding from `fault_here`, and lets the code go on.
 void report(const Fault& fault);
 // Keeps a fault that ends a thread or the call. Returns whether the other threads should go on.
@@ -117,7 +123,34 @@ void order_grid();
 void finish_copy(const void* destination, size_t bytes);
 void forget_shared(unsigned buffer);
 void check_order(Touch touch, unsigned site);
+void settle_overwrites();  // Call it once the last write that was checked has been made.
+bool has_race(unsigned buffer);
+void forget_accesses(const Buffer& buffer, const void* address, size_t bytes);
 void report_unwritten_reads();
+inline size_t shadow_bytes;
+
+// unwritten.cpp
+void check_written(const Buffer& buffer, const void* address, Touch touch, unsigned site);
+void report_unwritten_allocations();
+void forget_unwritten_allocations();
+
+// absent_lanes.cpp
+struct ShuffleStep {
+  Shuffle mode;
+  int distance, width;
+  unsigned lanes, accounted_for;  // To read from any other lane is to read from an absent one.
+  int sources[warpSize];
+  uint64_t offers[warpSize];
+};
+void follow_shuffle(const ShuffleStep& step);
+void forget_shuffles();
+
+// sampling.cpp
+bool is_sampling();
+void reset_sampling();
+void sample_launch(uintptr_t kernel);
+void sample_block();
+bool sample_access(size_t end_offset);  // False if the block has used up its share.
 
 // replay.cpp
 void reset_logs();

@@ -43,10 +43,23 @@ void warn_of_missing_lanes(unsigned mask) {
   }
 }
 
+void trace_partial_shuffle(void* const offers[], unsigned lanes) {
+  const Offer& first = offer_of(offers, __builtin_ctz(lanes));
+  warn_of_missing_lanes(first.mask);
+  const unsigned warned_of = first.mask & returned_lanes();
+  trace::ShuffleStep step{first.mode, first.operand, first.width, lanes, lanes | warned_of};
+  for_each_lane(lanes, [&](int lane) {
+    step.sources[lane] = source_lane(offer_of(offers, lane), lane);
+    step.offers[lane] = offer_of(offers, lane).bits;
+  });
+  trace::follow_shuffle(step);
+}
+
 void exchange_shuffle(void* const offers[], unsigned lanes) {
-  if (trace::is_on()) warn_of_missing_lanes(offer_of(offers, __builtin_ctz(lanes)).mask);
-  // What a lane reads from an absent lane is undefined. All ones is NaN, which gets noticed.
-  constexpr uint64_t poison = ~uint64_t{0};
+  if (trace::is_on() && lanes != whole_warp) trace_partial_shuffle(offers, lanes);
+  // What a lane reads from an absent lane is undefined. This is so large that it gets noticed, in a
+  // sum or a maximum of any type.
+  constexpr uint64_t poison = 0x7f7f7f7f7f7f7f7f;
   for_each_lane(lanes, [&](int lane) {
     Offer& offer = offer_of(offers, lane);
     const int source = source_lane(offer, lane);

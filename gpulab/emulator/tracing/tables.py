@@ -60,7 +60,12 @@ class Audit(ctypes.Structure):
 
 
 class Limits(ctypes.Structure):
-    _fields_ = (("cpu_seconds", ctypes.c_double), ("allocated_bytes", c_size_t))
+    _fields_ = (
+        ("cpu_seconds", ctypes.c_double),
+        ("allocated_bytes", c_size_t),
+        ("heap_bytes", c_size_t),
+        ("is_whole_program", ctypes.c_bool),
+    )
 
 
 class Coverage(ctypes.Structure):

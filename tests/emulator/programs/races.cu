@@ -32,7 +32,7 @@ void second_barrier(float* y, bool mended) { rounds<<<1, 64>>>(y, mended); }
 
 __global__ void slices(bool mended) {
   __shared__ half tile[3 * 32];
-  tile[(mended ? threadIdx.z * 32 : 0) + threadIdx.x] = 1;  // same_index
+  tile[(mended ? threadIdx.z * 32 : 0) + threadIdx.x] = threadIdx.z;  // same_index
 }
 void same_index(float*, bool mended) { slices<<<1, dim3(32, 1, 3)>>>(mended); }
 

@@ -17,12 +17,23 @@ void enter_kernel(const char* signature);  // Only where each kernel has counter
 
 namespace gpulab::emulator {
 
+template <typename Argument>
+GPULAB_UNWATCHED void screen_argument(Argument& argument) {
+  if constexpr (std::is_class_v<Argument>) {
+    screen_members((void*)__builtin_addressof(argument), sizeof(Argument));
+  } else if constexpr (std::is_convertible_v<Argument, const volatile void*> &&
+                       std::is_pointer_v<Argument>) {
+    screen_pointer((void*)&argument);
+  }
+}
+
 // `kernel<<<grid, block>>>(a, b)` becomes `configure(lambda, grid, block)(a, b)`. The lambda names
 // the kernel, so overloads, template deduction and default arguments work as in any call.
 template <typename Kernel>
 auto configure(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
                cudaStream_t stream = nullptr) {
   return [=](auto... arguments) {
+    (screen_argument(arguments), ...);
     auto thread = [kernel, arguments...]() GPULAB_PASS_THROUGH { kernel(arguments...); };
     auto run_thread = [](void* closure)
                           GPULAB_UNWATCHED { (*static_cast<decltype(thread)*>(closure))(); };
@@ -61,10 +72,11 @@ bool named_dynamic(const char* name) {
   return true;
 }
 
-template <typename Variable>
-bool named(const char* name, Variable& variable) {
+template <typename Variable, typename... Paddings>
+bool named(const char* name, Variable& variable, VariableKind kind, const Paddings&... paddings) {
   name_variable(name, (const void*)&variable, sizeof(Variable),
-                sizeof(std::remove_all_extents_t<Variable>));
+                sizeof(std::remove_all_extents_t<Variable>), kind);
+  (name_padding(&paddings), ...);
   return true;
 }
 

@@ -45,7 +45,19 @@ void forget_library(const void* inside);  // It is being unloaded.
 
 // These let findings use the source's own names.
 void name_dynamic_shared(const char* name, size_t element_bytes);
-void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes);
+enum class VariableKind { device, constant, managed };
+void name_variable(const char* name, const void* address, size_t bytes, size_t element_bytes,
+                   VariableKind kind);
+
+// The rewriter puts these after variables. An access to one is an overrun of its neighbour.
+struct Padding {
+  char bytes[1024];
+};
+void name_padding(const Padding* padding);
+
+// These take a kernel's argument, and spoil its pointers to what only host code may use.
+void screen_pointer(void* argument);
+void screen_members(void* argument, size_t bytes);
 
 // Waits for the block and returns how many of its threads passed a true predicate.
 int block_barrier(int line, bool predicate);
@@ -71,6 +83,11 @@ void atomic_update(void* address, size_t bytes, Atomic kind,
 
 void* checked_move(void* to, const void* from, size_t bytes);
 void* checked_fill(void* to, int value, size_t bytes);
+// In a kernel these use the device's heap, and on the host they are the ordinary ones.
+void* checked_malloc(size_t bytes);
+void* checked_new(size_t bytes);
+void checked_free(void* address);
+void checked_delete(void* address);
 
 enum class Format { half, bfloat16, single };
 uint16_t round_to_16_bits(Format format, double value);

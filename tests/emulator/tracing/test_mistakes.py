@@ -1,0 +1,76 @@
+"""Everyday mistakes get one finding with the right advice, and their mended twins get none."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import gpulab
+
+pytestmark = pytest.mark.usefixtures("no_gpu")
+
+LINES = (Path(__file__).parents[1] / "programs" / "mistakes.cu").read_text().splitlines()
+
+
+def marked(name):
+    return [number for number, line in enumerate(LINES, 1) if line.endswith(f"// {name}")]
+
+
+def lines(name):
+    return "lines {} and {}".format(*marked(name))
+
+
+# The kind, the mark on the lines, and words of the message.
+CASES = {
+    "constant_overrun": ("out-of-bounds", "variable_overrun", "taps[9], but taps has 9 elements"),
+    "initialised_overrun": ("out-of-bounds", "variable_overrun", "reads weights[3]"),
+    "static_overrun": ("out-of-bounds", "variable_overrun", "reads hidden[5]"),
+    "far_overrun": ("out-of-bounds", "put", "writes y[100000000], but y has 64 elements"),
+    "unsigned_underrun": ("out-of-bounds", "put", "writes y[4294967295]"),
+    "host_array": ("invalid-pointer", "put", "writes the host's memory"),
+    "host_local": ("invalid-pointer", "put", "writes the host's memory"),
+    "symbol": ("invalid-pointer", "put", "cudaGetSymbolAddress"),
+    "symbol_in_struct": ("invalid-pointer", "clear", "writes never_exposed through"),
+    "sum_never_zeroed": ("uninitialized", "count", "byte 0 of total, which nothing has written"),
+    "partly_filled": ("uninitialized", "use", "reads byte 240 of marks"),
+    "count_not_bytes": ("out-of-bounds", "advance", f"by sizeof(double) on {lines('size')}"),
+    "absent_lane": ("missing-lanes", "reduce", "comes from lane 24"),
+    "lane_outside_mask": ("missing-lanes", "reduce", "comes from lane 16"),
+    "fence_is_no_barrier": ("race", "fence", "a __syncthreads() is missing"),
+    "scratch_reuse": ("race", "scratch", f"between the calls on {lines('call')}"),
+    "volatile_tail": ("race", "tail", "not in lockstep"),
+    "same_value": ("race", "flag", "Both write the same value"),
+    "last_value_differs": ("race", "flag", "in no fixed order. Likely"),
+    "heap_overrun": ("out-of-bounds", "heap_write", "byte 12 of memory from malloc"),
+    "heap_after_free": ("out-of-bounds", "heap_read", "after it was freed"),
+    "heap_unwritten": ("uninitialized", "heap_read", "which nothing has written"),
+    "heap_freed_twice": ("invalid-pointer", "heap_free", "frees it twice"),
+}
+FAULTS = [name for name in CASES if CASES[name][0] in ("out-of-bounds", "invalid-pointer")]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_mistake_is_named_and_mending_removes_it(program, name):
+    kind, mark, words = CASES[name]
+    function = getattr(program("mistakes"), name)
+    (finding,) = gpulab.trace(function, torch.zeros(64), mended=False).findings
+    assert (finding.kind, finding.is_warning) == (kind, name == "same_value")
+    assert {finding.line, finding.other_line} - {None} == set(marked(mark))
+    assert words in finding.message
+
+    assert gpulab.trace(function, torch.zeros(64), mended=True).findings == []
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_plain_call_stops_at_a_fault(program, name):
+    kind, mark, words = CASES[name]
+    with pytest.raises(gpulab.KernelError) as error:
+        getattr(program("mistakes"), name)(torch.zeros(64), mended=False)
+    assert [error.value.kind, error.value.line] == [kind, *marked(mark)]
+    assert words in str(error.value)
+
+
+def test_threads_get_each_others_freed_memory_without_a_race(program):
+    y = torch.zeros(64)
+    assert gpulab.trace(program("mistakes").reuse_heap, y).findings == []
+    assert y.tolist() == list(range(64))
