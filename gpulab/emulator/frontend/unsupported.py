@@ -18,7 +18,7 @@ IMPLIED_HEADERS = {
 }
 
 _HEADERS = re.compile(
-    r"(cooperative_groups|cublas|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
+    r"(cooperative_groups|cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
     r"|cuda_(pipeline|awbarrier|fp[468])|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
 )
 
