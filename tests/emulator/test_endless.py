@@ -70,7 +70,8 @@ def test_an_endless_loop_is_reported_on_its_line(run, limits, case, threads, lev
             run(case, threads)
         report = error.value
     else:
-        report = run(case, threads, level).findings[-1]
+        findings = run(case, threads, level).findings
+        report = [finding for finding in findings if not finding.is_warning][-1]
     assert (report.kind, case_on(report.line)) == ("endless-loop", case)
 
     limits.cpu_seconds = 6
