@@ -1,4 +1,4 @@
-"""The only inline PTX that the emulator runs: `mma.sync` on halves, with float sums."""
+"""Turns an `asm` statement into a call of the runtime, which interprets the PTX (src/ptx.cpp)."""
 
 from __future__ import annotations
 
@@ -6,58 +6,51 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from gpulab.cuda_source.tokens import Token, outermost, partner
+from gpulab.cuda_source.tokens import Token, outermost, partner, split_at_commas
 
 KEYWORDS = {"asm", "__asm", "__asm__"}
-REFUSAL = (
-    "the emulator does not have inline PTX, "
-    "except mma.sync m16n8k8 and m16n8k16 on halves with float sums"
-)
+REFUSAL = "the emulator reads inline PTX only as asm(text : outputs : inputs : clobbers)"
 
-_REGISTERS = r"\{(%\d+(?:,%\d+)*)\}"
-_PRODUCT = re.compile(
-    r"mma\.sync\.aligned\.m16n8k(8|16)\.row\.col\.f32\.f16\.f16\.f32" + ",".join([_REGISTERS] * 4)
-)
+_QUALIFIERS = {"volatile", "__volatile", "__volatile__"}
+_WRAPPERS = ("::gpulab::emulator::ptx_output", "::gpulab::emulator::ptx_input")
 
 
 def as_call(tokens: Sequence[Token], keyword: int) -> dict[int, str] | None:
-    """New texts by token index, which make an `asm` statement a call. None if it is of other PTX.
+    """Returns new texts by token index, or None if the statement is not well formed.
 
-    The operands stay where they are, and become the arguments of a lambda.
+    `asm("..." : "=r"(a) : "r"(b))` becomes
+    `run_ptx("...", {ptx_output("=r", (a)), ptx_input("r", (b)),})`.
     """
-    opener = next((i for i in range(keyword, len(tokens)) if tokens[i].text == "("), None)
-    if opener is None or opener > keyword + 2 or (end := partner(tokens, opener)) is None:
+    rest = range(keyword + 1, len(tokens))
+    opener = next((index for index in rest if tokens[index].text not in _QUALIFIERS), None)
+    if opener is None or tokens[opener].text != "(" or (end := partner(tokens, opener)) is None:
         return None
-    parts = list(outermost(tokens, opener + 1, end))
-    operands = [index for index in parts if tokens[index].text == "("]
-    strings = itertools.takewhile(lambda text: text[0] == '"', (tokens[i].text for i in parts))
-    instructions = re.sub(r'"|\s|\\[nt]', "", "".join(strings)).removesuffix(";").split(";")
-    products = [_product(each, len(operands)) for each in instructions]
-    if None in products:
-        return None
+    if end == opener + 2 and re.fullmatch(r'"\w+"', tokens[opener + 1].text):
+        return {keyword: tokens[keyword].text}  # It gives a declaration its name for the linker.
 
-    parameters = ", ".join(f"auto&& operand_{number}" for number in range(len(operands)))
-    body = " ".join(filter(None, products))
-    return {
-        **dict.fromkeys([*range(keyword, opener), *parts], ""),
-        **{index: "(" if index == operands[0] else ", (" for index in operands},
-        keyword: f"[]({parameters}) GPULAB_PASS_THROUGH {{ {body} }}",
-    }
+    text, *lists = _sections(tokens, opener, end)
+    edits = dict.fromkeys(range(keyword, opener), "") | {keyword: "::gpulab::emulator::run_ptx"}
+    edits |= dict.fromkeys(range(text.stop, end), "")
+    for wrapper, operands in zip(_WRAPPERS, lists, strict=False):
+        for operand in split_at_commas(tokens, operands.start, operands.stop):
+            parts = [tokens[index].text for index in outermost(tokens, operand.start, operand.stop)]
+            if len(parts) != 2 or not parts[0].startswith('"') or parts[1] != "(":
+                return None
+            for index in operand:
+                del edits[index]
+            edits[operand.start] = f"{wrapper}({parts[0]}, "
+            edits[operand.stop - 1] = ")), "
+    edits[end] = "})"
+    edits[text.stop] = ", {" + edits[text.stop]
+    return edits if text else None
 
 
-def _product(instruction: str, operands: int) -> str | None:
-    match = _PRODUCT.fullmatch(instruction)
-    if match is None or any(int(each) >= operands for each in re.findall(r"%(\d+)", instruction)):
-        return None
-    d, a, b, c = (each.replace("%", "operand_").split(",") for each in match.groups()[1:])
-    depth = int(match[1])
-    if [len(each) for each in (d, a, b, c)] != [4, depth // 4, depth // 8, 4]:
-        return None
-    # A depth of 8 is the first half of a depth of 16.
-    rows, columns = ", ".join([*a, "0", "0"][:4]), ", ".join([*b, "0"][:2])
-    results = " ".join(f"{name} = sum[{i}];" for i, name in enumerate(d))
-    return (
-        f"{{ float sum[] = {{{', '.join(c)}}}; "
-        "::gpulab::emulator::multiply_registers(::gpulab::emulator::Format::half, sum, "
-        f"make_uint4({rows}), make_uint2({columns})); {results} }}"
-    )
+def _sections(tokens: Sequence[Token], opener: int, end: int) -> list[range]:
+    """Returns what stands between the colons. `::` is two of them."""
+    colons = []
+    for index in outermost(tokens, opener + 1, end):
+        if tokens[index].text in (":", "::"):
+            colons += [index] * len(tokens[index].text)
+    return [
+        range(before + 1, after) for before, after in itertools.pairwise([opener, *colons, end])
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ RUNTIME_FOLDER = Path(__file__).parents[1] / "src"
 RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-frame-pointer") + (
     ("-D_XOPEN_SOURCE=700", "-D_DARWIN_C_SOURCE") if sys.platform == "darwin" else ()
 )
+
+# Clang's own assembler would not apply those of gpulab/undefined_arithmetic.h.
+_HAS_ASSEMBLER_MACROS = sys.platform == "linux" and platform.machine() == "x86_64"
 
 
 CUDA_PRELUDE = '#include "cuda_runtime.h"\n'
@@ -65,11 +69,13 @@ def kernel_flags(*, clang: bool) -> tuple[str, ...]:
         "-fno-threadsafe-statics",
         "-Wno-narrowing",
         "-fsanitize=thread,alignment,integer-divide-by-zero",
+        "-fsanitize=shift-exponent,float-cast-overflow",  # See gpulab/undefined_arithmetic.h.
     )
     if clang:
         return (
             *common,
             "-fsanitize=array-bounds",
+            *(["-fno-integrated-as"] if _HAS_ASSEMBLER_MACROS else []),
             "-fsanitize-coverage=bb,no-prune,trace-pc",
             *("-mllvm", "-tsan-distinguish-volatile"),
             *("-mllvm", "-tsan-instrument-read-before-write"),

@@ -18,16 +18,13 @@ IMPLIED_HEADERS = {
 }
 
 _HEADERS = re.compile(
-    r"(cooperative_groups|cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
-    r"|cuda_(pipeline|awbarrier|fp[468])|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
+    r"(cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
+    r"|cuda_fp[468]|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
 )
 
 _FEATURES = {
     "textures or surfaces": r"(tex|surf)[123]D\w*|cuda\w*(Texture|Surface)\w*|cudaArray(_t)?",
-    "cooperative groups": r"cooperative_groups",
-    "thread block clusters": r"__cluster_dims__",
-    "asynchronous copies": r"__pipeline_\w+",
-    "a GPU clock": r"clock64",
+    "thread block clusters": r"__cluster_dims__|this_cluster|cluster_group",
     "warp functions without a mask": r"__shfl(_up|_down|_xor)?|__ballot|__any|__all",
 }
 _NAMES = {feature: re.compile(pattern) for feature, pattern in _FEATURES.items()}
@@ -52,7 +49,7 @@ def explain(words: str, unknown_name: str, code: str, log: str) -> str | None:
     headers = dict.fromkeys(re.findall(rf"{_LACKS} (<\S+>)", log))
     if headers and (unknown_name or _UNKNOWN.search(words)):
         return f"The emulator does not have {', '.join(headers)}."
-    if unknown_name.startswith(_PREFIXES) or unknown_name.endswith(("inv", "invf")):
+    if unknown_name.startswith(_PREFIXES):
         return (
             f"If {unknown_name} is spelled right and its header is included, the emulator lacks it."
         )

@@ -75,6 +75,11 @@ void reset_step_budget() {
 // A step has a line, which the gaps between blocks lack.
 void end_turn_in(int steps) { steps_left = steps; }
 
+void keep_turn_for(int steps) {
+  if (steps_left <= steps) end_turn();
+  if (steps_left <= steps) steps_left = steps + 1;
+}
+
 void ignore_last_branch() {
   if (is_logging()) trace::ignore_branch_to_caller();
 }

@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -175,6 +176,9 @@ unsigned returned_lanes();
 void yield_thread();
 [[noreturn]] void abandon_thread();
 void abandon_grid();
+bool sleep_until_woken();  // Returns false if no thread of the block is left to wake this one.
+void wake_sleepers();
+std::shared_ptr<void>& barrier_state();  // What barriers.cpp keeps for this block.
 void require_kernel(const char* what);
 // The thread may be waiting for another block to change this. Null stands for unknown memory.
 void note_polling(const void* address);
@@ -196,6 +200,7 @@ PendingCopies& pending_copies();
 inline bool inside_atomic = false;
 void reset_step_budget();
 void end_turn_in(int steps);
+void keep_turn_for(int steps);  // No other thread runs during this one's next few steps.
 
 constexpr unsigned whole_warp = 0xffffffff;
 inline void require_whole_warp(unsigned lanes) {

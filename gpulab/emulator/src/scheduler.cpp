@@ -5,6 +5,7 @@
 #include <deque>
 #include <vector>
 
+#include "gpulab/barriers.h"
 #include "streams.h"
 #include "trace.h"
 
@@ -22,7 +23,7 @@ constexpr int patience_in_a_turn = 1 << 18, weight_of_a_repeated_poll = 256;
 // An ordinary launch starts no more blocks than an H100 holds at once, while they all wait.
 constexpr size_t most_resident_threads = 132 * 2048, most_resident_blocks = 132 * 32;
 
-enum class Wait { nothing, block, warp, convergence, grid };
+enum class Wait { nothing, block, warp, convergence, grid, sleep };
 
 struct Thread {
   uint3 index;
@@ -48,6 +49,8 @@ struct Block {
   int true_predicates, barrier_result, barrier_line;
   const Thread* first_at_barrier;
   trace::Witness barrier_witness;
+  unsigned wakings;
+  std::shared_ptr<void> barrier_state;
 };
 
 enum class BlockState { polling, at_grid_barrier, finished };
@@ -198,6 +201,7 @@ void start_block() {
   if (trace::is_on()) trace::begin_block();
   begin_block_memory(*launch);
   resident.true_predicates = 0;
+  resident.barrier_state.reset();
   std::fill(resident.warps.begin(), resident.warps.end(), Warp{});
   for (Thread& thread : resident.threads) {
     thread.fiber = nullptr;
@@ -220,6 +224,8 @@ BlockState run_block() {
       resume(next);
     } else if (Thread* asking = first_waiting_for(Wait::convergence)) {
       release_converged(*asking);
+    } else if (Thread* sleeper = first_waiting_for(Wait::sleep)) {
+      resume(sleeper);  // No thread is left to wake it, and it reports that.
     } else if (Thread* stuck = first_waiting_for(Wait::warp)) {
       resume(stuck);  // Its meeting can never complete, and it reports that.
     } else if (Thread* waiting = first_waiting_for(Wait::block)) {
@@ -467,6 +473,25 @@ void note_polling(const void* address) {
   resident.ready.push_back(current);
   suspend(Wait::nothing);
 }
+
+bool sleep_until_woken() {
+  const unsigned wakings = resident.wakings;
+  suspend(Wait::sleep);
+  return resident.wakings != wakings;
+}
+
+void wake_sleepers() {
+  ++resident.wakings;
+  for (Thread& thread : resident.threads) {
+    if (thread.wait != Wait::sleep) continue;
+    thread.wait = Wait::nothing;
+    resident.ready.push_back(&thread);
+  }
+}
+
+std::shared_ptr<void>& barrier_state() { return resident.barrier_state; }
+
+bool is_cooperative_launch() { return launch->is_cooperative; }
 
 PendingCopies& pending_copies() { return current->pending_copies; }
 

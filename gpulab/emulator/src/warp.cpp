@@ -82,6 +82,21 @@ void exchange_match(void* const offers[], unsigned lanes) {
   });
 }
 
+template <Reduction reduction>
+void exchange_reduction(void* const offers[], unsigned lanes) {
+  int64_t result = offer_of(offers, __builtin_ctz(lanes)).bits;
+  for_each_lane(lanes & (lanes - 1), [&](int lane) {
+    const int64_t value = offer_of(offers, lane).bits;
+    if (reduction == Reduction::add) result += value;
+    if (reduction == Reduction::min && value < result) result = value;
+    if (reduction == Reduction::max && value > result) result = value;
+    if (reduction == Reduction::bits_and) result &= value;
+    if (reduction == Reduction::bits_or) result |= value;
+    if (reduction == Reduction::bits_xor) result ^= value;
+  });
+  for_each_lane(lanes, [&](int lane) { offer_of(offers, lane).result = result; });
+}
+
 // Only __syncwarp orders memory. Shuffles and votes promise nothing about it.
 void exchange_nothing(void* const[], unsigned lanes) {
   if (trace::is_on()) trace::order_lanes(lanes, living_lanes());
@@ -105,6 +120,14 @@ uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int wi
 void warp_barrier(unsigned mask) { meet(mask, exchange_nothing, {}); }
 
 unsigned ballot(unsigned mask, bool predicate) { return meet(mask, exchange_ballot, {predicate}); }
+
+int64_t reduce_lanes(unsigned mask, Reduction reduction, int64_t value) {
+  constexpr Exchange exchanges[] = {
+      exchange_reduction<Reduction::add>,     exchange_reduction<Reduction::min>,
+      exchange_reduction<Reduction::max>,     exchange_reduction<Reduction::bits_and>,
+      exchange_reduction<Reduction::bits_or>, exchange_reduction<Reduction::bits_xor>};
+  return meet(mask, exchanges[int(reduction)], {uint64_t(value)});
+}
 
 unsigned match(unsigned mask, uint64_t bits) { return meet(mask, exchange_match, {bits}); }
 

@@ -2,23 +2,22 @@
 // more elements than the matrix has, the deal starts again, as a GPU's fragments repeat too.
 #include <string.h>
 
+#include "tensor_cores.h"
 #include "trace.h"
 
 namespace gpulab::emulator {
 namespace {
 
-constexpr int largest_matrix = 32 * 16;
-
 struct MatrixOffer {
   Fragment fragments[4];
   MatrixInMemory matrix;
+  int architecture;
+  bool saturates;
 };
 
 const MatrixOffer& matrix_offer(void* const offers[], int lane) {
   return *static_cast<MatrixOffer*>(offers[lane]);
 }
-
-size_t element_bytes(const Fragment& fragment) { return fragment.format == Format::single ? 4 : 2; }
 
 void check_matrix(void* const offers[], unsigned lanes, Access access) {
   require_whole_warp(lanes);
@@ -30,8 +29,9 @@ void check_matrix(void* const offers[], unsigned lanes, Access access) {
       fault("invalid-call", "all lanes must give WMMA the same pointer and leading dimension");
     }
   });
-  const size_t size = element_bytes(shape), pitch = matrix.leading_dimension * size;
-  check_alignment(matrix.address, 32, "a WMMA tile");
+  const size_t size = bytes_of(shape.element), pitch = matrix.leading_dimension * size;
+  // A row of 8-bit elements is only 16 bytes long, and tiles lie side by side.
+  check_alignment(matrix.address, size == 1 ? 16 : 32, "a WMMA tile");
   if (pitch % 16 != 0) {
     fault("misaligned", "WMMA's leading dimension must be a multiple of %zu here, not %u",
           16 / size, matrix.leading_dimension);
@@ -57,7 +57,7 @@ void exchange_with_memory(void* const offers[], unsigned lanes) {
   for_each_lane(lanes, [&](int lane) {
     const Fragment& fragment = matrix_offer(offers, lane).fragments[0];
     const MatrixInMemory& matrix = matrix_offer(offers, lane).matrix;
-    const size_t size = element_bytes(fragment), pitch = matrix.leading_dimension;
+    const size_t size = bytes_of(fragment.element), pitch = matrix.leading_dimension;
     for (int i = 0; i < fragment.count; ++i) {
       const int position = (lane * fragment.count + i) % (fragment.rows * fragment.columns);
       const int row = position / fragment.columns, column = position % fragment.columns;
@@ -69,46 +69,34 @@ void exchange_with_memory(void* const offers[], unsigned lanes) {
   });
 }
 
-void gather(void* const offers[], int operand, float* matrix) {
+void gather(void* const offers[], int operand, double* matrix, bool by_columns = false) {
   const Fragment& shape = matrix_offer(offers, 0).fragments[operand];
-  for (int lane = 0; lane < shape.rows * shape.columns / shape.count; ++lane) {
+  int row = 0, column = 0;
+  for (int lane = 0; row < shape.rows; ++lane) {
     const void* elements = matrix_offer(offers, lane).fragments[operand].elements;
     for (int i = 0; i < shape.count; ++i) {
-      *matrix++ = shape.format == Format::single
-                      ? static_cast<const float*>(elements)[i]
-                      : widen_16_bits(shape.format, static_cast<const uint16_t*>(elements)[i]);
+      const int place = by_columns ? column * shape.rows + row : row * shape.columns + column;
+      matrix[place] = read_element(shape.element, elements, i);
+      if (++column == shape.columns) column = 0, ++row;
     }
   }
 }
 
 void exchange_product(void* const offers[], unsigned lanes) {
   require_whole_warp(lanes);
-  trace::count_product();
-  float a[largest_matrix], b[largest_matrix], sum[largest_matrix];
-  gather(offers, 1, a);
-  gather(offers, 2, b);
-  gather(offers, 3, sum);
-
-  const Fragment& shape = matrix_offer(offers, 0).fragments[0];
-  const int depth = matrix_offer(offers, 0).fragments[1].columns;
-  for (int row = 0; row < shape.rows; ++row) {
-    for (int k = 0; k < depth; ++k) {
-      for (int column = 0; column < shape.columns; ++column) {
-        sum[row * shape.columns + column] +=
-            audit.product_gain * a[row * depth + k] * b[k * shape.columns + column];
-      }
-    }
-  }
-
+  const MatrixOffer& first = matrix_offer(offers, 0);
+  const Fragment &d = first.fragments[0], &a = first.fragments[1];
+  Product product;
+  product.shape = {first.architecture, a.element, d.element,      d.rows,
+                   d.columns,          a.columns, first.saturates};
+  gather(offers, 1, product.a);
+  gather(offers, 2, product.b, true);
+  gather(offers, 3, product.sums);
+  multiply(product);
   for_each_lane(lanes, [&](int lane) {
     void* elements = matrix_offer(offers, lane).fragments[0].elements;
-    for (int i = 0; i < shape.count; ++i) {
-      const float value = sum[lane * shape.count + i];
-      if (shape.format == Format::single) {
-        static_cast<float*>(elements)[i] = value;
-      } else {
-        static_cast<uint16_t*>(elements)[i] = round_to_16_bits(shape.format, value);
-      }
+    for (int i = 0; i < d.count; ++i) {
+      write_element(d.element, elements, i, product.sums[lane * d.count + i]);
     }
   });
 }
@@ -125,9 +113,9 @@ void store_fragment(const Fragment& fragment, const MatrixInMemory& matrix) {
   meet_warp(whole_warp, exchange_with_memory<Access::write>, &offer);
 }
 
-void multiply_fragments(const Fragment& d, const Fragment& a, const Fragment& b,
-                        const Fragment& c) {
-  MatrixOffer offer{{d, a, b, c}};
+void multiply_fragments(int architecture, const Fragment& d, const Fragment& a, const Fragment& b,
+                        const Fragment& c, bool saturates) {
+  MatrixOffer offer{{d, a, b, c}, {}, architecture, saturates};
   meet_warp(whole_warp, exchange_product, &offer);
 }
 

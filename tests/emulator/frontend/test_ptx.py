@@ -41,20 +41,9 @@ def test_a_product(statement, depth, device):
     torch.testing.assert_close(d.cpu().double(), expected, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        DEEP.replace("f16.f16", "bf16.bf16"),
-        DEEP.replace("%13", "%14"),
-        DEEP.replace("k16", "k8"),
-        SHALLOW.replace(';"', '; exit;"'),
-        'asm("");',
-    ],
-    ids=["bfloat16", "too few operands", "too many registers", "and more", "empty"],
-)
-def test_other_ptx_is_refused_by_line(statement, no_gpu):
-    with pytest.raises(gpulab.CompileError, match="inline PTX, except mma") as error:
-        gpulab.compile(PRODUCT.replace("STATEMENT", statement))
+def test_a_statement_that_is_not_well_formed_is_refused_by_line(no_gpu):
+    with pytest.raises(gpulab.CompileError, match="inline PTX only as") as error:
+        gpulab.compile(PRODUCT.replace("STATEMENT", 'asm("mov.f32 %0, 0;" : "=f" *d);'))
     assert error.value.line == 8
 
 

@@ -20,13 +20,11 @@ def in_kernel(statement):
     [
         ("#include <cufft.h>\n\ncufftHandle plan;", "<cufft.h>"),
         ("#include <thrust/sort.h>\n\nusing namespace thrust;", "<thrust/sort.h>"),
-        (in_kernel('asm volatile("bar.sync 0;");'), "inline PTX"),
         (in_kernel("*f = tex2D<float>(0, 1, 2);"), "tex2D"),
         (in_kernel("*f = __shfl_down(*f, 1);"), "__shfl_down"),
-        (in_kernel("*f = __vadd4(n, n);"), "If __vadd4 is spelled right"),
-        (in_kernel("*f = erfinvf(*f);"), "If erfinvf is spelled right"),
+        (in_kernel("*f = __viaddmax_s32(n, n, n);"), "If __viaddmax_s32 is spelled right"),
         (
-            in_kernel("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 8, 8, 4, double> c;"),
+            in_kernel("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 8, 8, 32, int> c;"),
             "WMMA",
         ),
     ],
@@ -39,7 +37,7 @@ def test_what_it_lacks_is_named(source, name):
 
 
 def test_what_it_lacks_may_stand_in_a_branch_for_other_gpus():
-    source = in_kernel('#if __CUDA_ARCH__ >= 800\nasm("exit;");\n#endif') + "int f() { return 3; }"
+    source = in_kernel('#if __CUDA_ARCH__ >= 800\n*f = __viaddmax_s32(n, n, n);\n#endif') + "int f() { return 3; }"
     assert gpulab.compile(source).f() == 3
 
 

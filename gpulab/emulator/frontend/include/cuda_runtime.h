@@ -8,6 +8,7 @@
 #include "gpulab/cooperation.h"
 #include "gpulab/device_math.h"
 #include "gpulab/host_api.h"
+#include "gpulab/inline_ptx.h"
 #include "gpulab/launch.h"
 #include "gpulab/memory_access.h"
 #include "gpulab/qualifiers.h"

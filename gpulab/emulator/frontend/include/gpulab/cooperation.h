@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "device.h"
 #include "device_math.h"
 #include "services.h"
 
@@ -31,11 +32,21 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
 inline void __syncwarp(unsigned mask = 0xffffffff) { gpulab::emulator::warp_barrier(mask); }
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
+inline int __uni_sync(unsigned mask, int predicate) {
+  const bool is_false_for_all = !__any_sync(mask, predicate);
+  return __all_sync(mask, predicate) || is_false_for_all;
+}
 inline unsigned __activemask(int line = __builtin_LINE()) {
   return gpulab::emulator::active_lanes(line);
 }
 
 namespace gpulab::emulator {
+
+inline unsigned rank_in_block() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+inline unsigned lane_in_warp() { return rank_in_block() % warpSize; }
+inline unsigned lower_lanes() { return (1u << lane_in_warp()) - 1; }
 
 template <typename Value>
 uint64_t to_word(Value value) {
@@ -62,10 +73,15 @@ Value shuffled(unsigned mask, Value value, Shuffle mode, int operand, int width)
   GPULAB_SHUFFLE(__shfl_up_sync, up, Value)     \
   GPULAB_SHUFFLE(__shfl_down_sync, down, Value) \
   GPULAB_SHUFFLE(__shfl_xor_sync, butterfly, Value)
-#define GPULAB_WARP_FUNCTIONS(Value)                                        \
-  GPULAB_SHUFFLES(Value)                                                    \
-  inline unsigned __match_any_sync(unsigned mask, Value value) {            \
-    return gpulab::emulator::match(mask, gpulab::emulator::to_word(value)); \
+#define GPULAB_WARP_FUNCTIONS(Value)                                             \
+  GPULAB_SHUFFLES(Value)                                                         \
+  inline unsigned __match_any_sync(unsigned mask, Value value) {                 \
+    return gpulab::emulator::match(mask, gpulab::emulator::to_word(value));      \
+  }                                                                              \
+  inline unsigned __match_all_sync(unsigned mask, Value value, int* all_match) { \
+    const unsigned lanes = __ballot_sync(mask, true);                            \
+    *all_match = __match_any_sync(mask, value) == lanes;                         \
+    return *all_match ? lanes : 0;                                               \
   }
 GPULAB_WARP_FUNCTIONS(int)
 GPULAB_WARP_FUNCTIONS(unsigned)
@@ -76,3 +92,21 @@ GPULAB_WARP_FUNCTIONS(unsigned long long)
 GPULAB_WARP_FUNCTIONS(float)
 GPULAB_WARP_FUNCTIONS(double)
 #undef GPULAB_WARP_FUNCTIONS
+
+#define GPULAB_REDUCTION(name, reduction, Value)                                             \
+  inline Value __reduce_##name##_sync(unsigned mask, Value value) {                          \
+    gpulab::emulator::require_architecture(GPULAB_GPU_ARCH, 800, "__reduce_" #name "_sync"); \
+    return reduce_lanes(mask, gpulab::emulator::Reduction::reduction, value);                \
+  }
+GPULAB_REDUCTION(add, add, int)
+GPULAB_REDUCTION(add, add, unsigned)
+GPULAB_REDUCTION(min, min, int)
+GPULAB_REDUCTION(min, min, unsigned)
+GPULAB_REDUCTION(max, max, int)
+GPULAB_REDUCTION(max, max, unsigned)
+GPULAB_REDUCTION(and, bits_and, unsigned)
+GPULAB_REDUCTION(or, bits_or, unsigned)
+GPULAB_REDUCTION(xor, bits_xor, unsigned)
+#undef GPULAB_REDUCTION
+
+inline long long clock64() { return gpulab::emulator::read_clock(); }

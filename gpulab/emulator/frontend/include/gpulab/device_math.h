@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "conversions.h"
+#include "integer_intrinsics.h"
+
 // Macros, because some C libraries declare these names for themselves.
 #define __expf(x) expf(x)
 #define __exp10f(x) powf(10.0f, x)
@@ -16,139 +19,107 @@
 #define __sinf(x) sinf(x)
 #define __cosf(x) cosf(x)
 #define __tanf(x) tanf(x)
-#define __sincosf(x, sine, cosine) gpulab::emulator::sine_and_cosine<float>(x, sine, cosine)
-#define sincosf(x, sine, cosine) gpulab::emulator::sine_and_cosine<float>(x, sine, cosine)
-#define sincos(x, sine, cosine) gpulab::emulator::sine_and_cosine(x, sine, cosine)
-#define rsqrtf(x) (1.0f / sqrtf(x))
-#define rsqrt(x) (1 / sqrt(x))
-#define sinpif(x) float(sin(M_PI * (x)))
-#define cospif(x) float(cos(M_PI * (x)))
-#define sinpi(x) sin(M_PI*(x))
-#define cospi(x) cos(M_PI*(x))
+#define __tanhf(x) tanhf(x)
+#define __sincosf sincosf
+#define sincos gpulab_sincos
+#define sincosf gpulab_sincosf
+#define rsqrt gpulab_rsqrt
+#define rsqrtf gpulab_rsqrtf
+#define sinpi gpulab_sinpi
+#define sinpif gpulab_sinpif
+#define cospi gpulab_cospi
+#define cospif gpulab_cospif
 
-namespace gpulab::emulator {
+// Defines `name` for doubles, and both `name` and `float_name` for floats.
+#define GPULAB_FUNCTION(name, float_name, result)        \
+  inline double name(double x) { return result; }        \
+  inline float name(float x) { return name(double(x)); } \
+  inline float float_name(float x) { return name(x); }
+GPULAB_FUNCTION(rsqrt, rsqrtf, 1 / sqrt(x))
+GPULAB_FUNCTION(rcbrt, rcbrtf, 1 / cbrt(x))
+GPULAB_FUNCTION(sinpi, sinpif, gpulab::emulator::sine_of_half_turns(x))
+GPULAB_FUNCTION(cospi, cospif, gpulab::emulator::cosine_of_half_turns(x))
+GPULAB_FUNCTION(erfinv, erfinvf, gpulab::emulator::inverse_erf(x))
+GPULAB_FUNCTION(erfcinv, erfcinvf, gpulab::emulator::inverse_erfc(x))
+GPULAB_FUNCTION(erfcx, erfcxf, gpulab::emulator::scaled_erfc(x))
+GPULAB_FUNCTION(normcdf, normcdff, 0.5 * erfc(-M_SQRT1_2 * x))
+GPULAB_FUNCTION(normcdfinv, normcdfinvf, -M_SQRT2* erfcinv(2 * x))
+GPULAB_FUNCTION(cyl_bessel_i0, cyl_bessel_i0f, gpulab::emulator::modified_bessel(0, x))
+GPULAB_FUNCTION(cyl_bessel_i1, cyl_bessel_i1f, gpulab::emulator::modified_bessel(1, x))
+#undef GPULAB_FUNCTION
 
-template <typename Real>
-void sine_and_cosine(double x, Real* sine, Real* cosine) {
-  *sine = sin(x);
-  *cosine = cos(x);
+// An integer, as in rsqrt(n), would fit both of those alike.
+template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+double rsqrt(Integer x) {
+  return rsqrt(double(x));
 }
 
-template <typename To, typename From>
-To same_bits(From from) {
-  union {
-    From from;
-    To to;
-  } both{from};
-  return both.to;
-}
+#define GPULAB_SINE_AND_COSINE(name, Real, sine_of, cosine_of) \
+  inline void name(Real x, Real* sine, Real* cosine) {         \
+    *sine = sine_of(double(x));                                \
+    *cosine = cosine_of(double(x));                            \
+  }
+GPULAB_SINE_AND_COSINE(sincos, double, sin, cos)
+GPULAB_SINE_AND_COSINE(sincos, float, sin, cos)
+GPULAB_SINE_AND_COSINE(sincosf, float, sin, cos)
+GPULAB_SINE_AND_COSINE(sincospi, double, sinpi, cospi)
+GPULAB_SINE_AND_COSINE(sincospi, float, sinpi, cospi)
+GPULAB_SINE_AND_COSINE(sincospif, float, sinpi, cospi)
+#undef GPULAB_SINE_AND_COSINE
 
-// A GPU's conversions to integers saturate, and turn NaN into zero.
-template <typename Integer>
-Integer saturate(double whole, Integer lowest, Integer highest) {
-  if (whole != whole) return 0;
-  return whole <= lowest ? lowest : whole >= highest ? highest : Integer(whole);
-}
+#define GPULAB_LENGTHS(Real, f)                                                             \
+  inline Real norm3d##f(Real x, Real y, Real z) { return hypot(hypot(double(x), y), z); }   \
+  inline Real norm4d##f(Real x, Real y, Real z, Real w) {                                   \
+    return hypot(hypot(double(x), y), hypot(double(z), w));                                 \
+  }                                                                                         \
+  inline Real norm##f(int count, const Real* parts) {                                       \
+    double length = 0;                                                                      \
+    for (int i = 0; i < count; ++i) length = hypot(length, parts[i]);                       \
+    return length;                                                                          \
+  }                                                                                         \
+  inline Real rhypot##f(Real x, Real y) { return 1 / hypot(double(x), y); }                 \
+  inline Real rnorm3d##f(Real x, Real y, Real z) { return 1 / norm3d(x, y, z); }            \
+  inline Real rnorm4d##f(Real x, Real y, Real z, Real w) { return 1 / norm4d(x, y, z, w); } \
+  inline Real rnorm##f(int count, const Real* parts) { return 1 / norm##f(count, parts); }
+GPULAB_LENGTHS(double, )
+GPULAB_LENGTHS(float, f)
+#undef GPULAB_LENGTHS
 
-}  // namespace gpulab::emulator
-
-#define GPULAB_MIN_MAX(Result, Left, Right)                                    \
-  inline Result min(Left a, Right b) { return (Result)a < (Result)b ? a : b; } \
-  inline Result max(Left a, Right b) { return (Result)a > (Result)b ? a : b; }
-#define GPULAB_INTEGER_MIN_MAX(Integer)                                \
-  GPULAB_MIN_MAX(Integer, Integer, Integer)                            \
-  GPULAB_MIN_MAX(unsigned Integer, unsigned Integer, unsigned Integer) \
-  GPULAB_MIN_MAX(unsigned Integer, Integer, unsigned Integer)          \
-  GPULAB_MIN_MAX(unsigned Integer, unsigned Integer, Integer)
-GPULAB_INTEGER_MIN_MAX(int)
-GPULAB_INTEGER_MIN_MAX(long)
-GPULAB_INTEGER_MIN_MAX(long long)
-#undef GPULAB_INTEGER_MIN_MAX
+#define GPULAB_MIN_MAX(Result, Left, Right)                                      \
+  inline Result min(Left a, Right b) { return gpulab::emulator::smaller(a, b); } \
+  inline Result max(Left a, Right b) { return gpulab::emulator::larger(a, b); }
+GPULAB_MIN_MAX(float, float, float)
+GPULAB_MIN_MAX(double, double, double)
+GPULAB_MIN_MAX(double, float, double)
+GPULAB_MIN_MAX(double, double, float)
 #undef GPULAB_MIN_MAX
 
-inline float min(float a, float b) { return fminf(a, b); }
-inline float max(float a, float b) { return fmaxf(a, b); }
-inline double min(double a, double b) { return fmin(a, b); }
-inline double max(double a, double b) { return fmax(a, b); }
-inline double min(float a, double b) { return fmin(a, b); }
-inline double max(float a, double b) { return fmax(a, b); }
-inline double min(double a, float b) { return fmin(a, b); }
-inline double max(double a, float b) { return fmax(a, b); }
-inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
-inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+// Arithmetic in each rounding mode, as in __fadd_rz and __dsqrt_ru.
+#define GPULAB_COMPUTE(operation, mode, ...)                        \
+  gpulab::emulator::compute(gpulab::emulator::Operation::operation, \
+                            gpulab::emulator::Rounding::mode, __VA_ARGS__)
+#define GPULAB_ROUNDED(Real, letter, fma, mode)                                                   \
+  inline Real __##letter##add_##mode(Real a, Real b) { return GPULAB_COMPUTE(add, mode, a, b); }  \
+  inline Real __##letter##sub_##mode(Real a, Real b) {                                            \
+    return GPULAB_COMPUTE(subtract, mode, a, b);                                                  \
+  }                                                                                               \
+  inline Real __##letter##mul_##mode(Real a, Real b) {                                            \
+    return GPULAB_COMPUTE(multiply, mode, a, b);                                                  \
+  }                                                                                               \
+  inline Real __##letter##div_##mode(Real a, Real b) {                                            \
+    return GPULAB_COMPUTE(divide, mode, a, b);                                                    \
+  }                                                                                               \
+  inline Real __##letter##rcp_##mode(Real x) { return GPULAB_COMPUTE(divide, mode, Real{1}, x); } \
+  inline Real __##letter##sqrt_##mode(Real x) { return GPULAB_COMPUTE(square_root, mode, x); }    \
+  inline Real __##fma##_##mode(Real a, Real b, Real c) {                                          \
+    return GPULAB_COMPUTE(fused, mode, a, b, c);                                                  \
+  }
+GPULAB_EACH_ROUNDING(GPULAB_ROUNDED, float, f, fmaf)
+GPULAB_EACH_ROUNDING(GPULAB_ROUNDED, double, d, fma)
+#undef GPULAB_ROUNDED
+#undef GPULAB_COMPUTE
 
-inline float __fadd_rn(float a, float b) { return a + b; }
-inline float __fsub_rn(float a, float b) { return a - b; }
-inline float __fmul_rn(float a, float b) { return a * b; }
-inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float fdividef(float a, float b) { return a / b; }
-inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-inline float __frcp_rn(float x) { return 1.0f / x; }
-inline float __fsqrt_rn(float x) { return sqrtf(x); }
-inline float __frsqrt_rn(float x) { return float(1.0 / sqrt(double(x))); }
-inline float __saturatef(float x) { return fminf(fmaxf(x, 0.0f), 1.0f); }
-inline float normcdff(float x) { return 0.5f * erfcf(-x * float(M_SQRT1_2)); }
-inline double normcdf(double x) { return 0.5 * erfc(-x * M_SQRT1_2); }
-inline double __dadd_rn(double a, double b) { return a + b; }
-inline double __dmul_rn(double a, double b) { return a * b; }
-inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-
-#define GPULAB_TO_INTEGER(suffix, round)                           \
-  inline int __float2int_##suffix(float x) {                       \
-    return gpulab::emulator::saturate(round(x), INT_MIN, INT_MAX); \
-  }                                                                \
-  inline int __double2int_##suffix(double x) {                     \
-    return gpulab::emulator::saturate(round(x), INT_MIN, INT_MAX); \
-  }                                                                \
-  inline unsigned __float2uint_##suffix(float x) {                 \
-    return gpulab::emulator::saturate(round(x), 0u, UINT_MAX);     \
-  }
-GPULAB_TO_INTEGER(rn, rint)
-GPULAB_TO_INTEGER(rz, trunc)
-GPULAB_TO_INTEGER(ru, ceil)
-GPULAB_TO_INTEGER(rd, floor)
-#undef GPULAB_TO_INTEGER
-inline float __int2float_rn(int x) { return float(x); }
-inline float __uint2float_rn(unsigned x) { return float(x); }
-inline float __double2float_rn(double x) { return float(x); }
-
-#define GPULAB_REINTERPRET(name, To, From) \
-  inline To name(From x) { return gpulab::emulator::same_bits<To>(x); }
-GPULAB_REINTERPRET(__float_as_int, int, float)
-GPULAB_REINTERPRET(__float_as_uint, unsigned, float)
-GPULAB_REINTERPRET(__int_as_float, float, int)
-GPULAB_REINTERPRET(__uint_as_float, float, unsigned)
-GPULAB_REINTERPRET(__double_as_longlong, long long, double)
-GPULAB_REINTERPRET(__longlong_as_double, double, long long)
-#undef GPULAB_REINTERPRET
-
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
-inline int __ffs(int x) { return __builtin_ffs(x); }
-inline int __ffsll(long long x) { return __builtin_ffsll(x); }
-inline int __mulhi(int a, int b) { return int64_t{a} * b >> 32; }
-inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
-inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
-inline int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 8); }
-inline unsigned __sad(int a, int b, unsigned sum) { return llabs(int64_t{a} - b) + sum; }
-
-inline unsigned __brev(unsigned x) {
-  unsigned reversed = 0;
-  for (int bit = 0; bit < 32; ++bit) reversed |= (x >> bit & 1) << (31 - bit);
-  return reversed;
-}
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t{high} << 32 | low) << (shift & 31) >> 32;
-}
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t{high} << 32 | low) >> (shift & 31);
-}
-inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
-  const uint64_t bytes = uint64_t{high} << 32 | low;
-  unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
-  return result;
-}
+inline float __frsqrt_rn(float x) { return rsqrtf(x); }
+inline float __saturatef(float x) { return min(max(x, 0.0f), 1.0f); }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "matrix_services.h"
 #include "vector_types.h"
 
 // The compiler does not instrument reads of constants, and no thread sees its own index change.
@@ -69,11 +70,17 @@ void fence(bool whole_device);
 void copy_async(void* shared, const void* global, size_t bytes, size_t source_bytes);
 void commit_copies();  // Makes a group of this thread's copies since the last call, if any or none.
 void wait_for_copies(int groups_left_pending);  // For all of its groups but the latest few.
+// This thread's share of a copy that `threads` threads make together. Only a copy from global to
+// shared memory in pieces of 4, 8 or 16 bytes is asynchronous. Any other is done at once.
+void copy_share(void* to, const void* from, size_t bytes, size_t promised_alignment, size_t rank,
+                size_t threads);
 
 enum class Shuffle { index, up, down, butterfly };
 uint64_t shuffle(unsigned mask, uint64_t bits, Shuffle mode, int operand, int width);
 unsigned ballot(unsigned mask, bool predicate);
 unsigned match(unsigned mask, uint64_t bits);
+enum class Reduction { add, min, max, bits_and, bits_or, bits_xor };
+int64_t reduce_lanes(unsigned mask, Reduction reduction, int64_t value);
 unsigned active_lanes(int line);
 
 // Runs `update` on a copy of the value, with no other thread in between, and stores the result.
@@ -89,28 +96,16 @@ void* checked_new(size_t bytes);
 void checked_free(void* address);
 void checked_delete(void* address);
 
-enum class Format { half, bfloat16, single };
-uint16_t round_to_16_bits(Format format, double value);
-float widen_16_bits(Format format, uint16_t bits);
+// A pointer into shared memory as the 32 bits that PTX works with, and back.
+uint32_t to_shared_address(const void* pointer);
+void* from_shared_address(uint32_t address);
+enum class MemoryKind { global, shared, local };
+MemoryKind kind_of_memory(const void* pointer);
 
-// One lane's share of a WMMA matrix.
-struct Fragment {
-  void* elements;
-  int count;
-  Format format;
-  int rows, columns;
-};
-struct MatrixInMemory {
-  const void* address;
-  unsigned leading_dimension;
-  bool row_major;
-};
-void load_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
-void store_fragment(const Fragment& fragment, const MatrixInMemory& matrix);
-void multiply_fragments(const Fragment& d, const Fragment& a, const Fragment& b, const Fragment& c);
+uint64_t read_clock();  // It advances with each reading, so that a loop which waits on it ends.
 
-// The twin of PTX's mma.sync: m16n8k16 for half, and m16n8k8 for TF32 (Format::single).
-void multiply_registers(Format format, float* sum, uint4 a, uint2 b);
+// Refuses a feature that the played GPU lacks. Both numbers are as in __CUDA_ARCH__.
+void require_architecture(int played, int needed, const char* feature);
 
 // Abandons the call. Python raises KernelError with this kind and message.
 [[noreturn]] void fault(const char* kind, const char* format, ...)

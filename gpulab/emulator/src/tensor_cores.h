@@ -1,0 +1,43 @@
+// The product that WMMA and mma.sync share.
+#pragma once
+
+#include "internal.h"
+
+namespace gpulab::emulator {
+
+constexpr int largest_matrix = 32 * 16;
+
+int bytes_of(Element element);
+double read_element(Element element, const void* elements, int index);
+void write_element(Element element, void* elements, int index, double value);
+
+// sums += a * b. Rows of `a` and columns of `b` are contiguous, and so are rows of `sums`.
+struct Product {
+  struct Shape {
+    int architecture;
+    Element operands, result;
+    int rows, columns, depth;
+    bool saturates;
+  } shape;
+  double a[largest_matrix], b[largest_matrix], sums[largest_matrix];
+};
+void multiply(Product& product);
+
+// mma.sync with 8 columns. Each pointer is to this lane's elements, side by side.
+struct RegisterProduct {
+  int architecture;
+  int rows, depth;
+  Element d_type, a_type, b_type, c_type;
+  bool saturates;
+  void* d;
+  const void *a, *b, *c;
+};
+void multiply_in_registers(RegisterProduct product);
+
+// ldmatrix, stmatrix and movmatrix, on 8 x 8 matrices of 16-bit elements. A lane has one word of
+// each, and lane 8 * m + r gives the address of row r of matrix m.
+void load_matrices(uint32_t* words, int count, bool transposed, const void* row);
+void store_matrices(const uint32_t* words, int count, bool transposed, void* row);
+uint32_t transpose_matrix(uint32_t word);
+
+}  // namespace gpulab::emulator
