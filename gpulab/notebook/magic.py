@@ -9,6 +9,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from gpulab.errors import CompileError
+from gpulab.notebook.program import run_program
 from gpulab.runtime import cells, toolchain
 from gpulab.runtime.module import Module, compile, default_device
 
@@ -26,13 +27,18 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
         """%%cuda [name] [nvcc flags]
 
         Compiles the cell, and puts the module in the variable `name` (by default, `module`).
+
+        %%cuda [name] --run [flags of gpulab run] [-- arguments]
+
+        Runs a cell that has a `main` as a whole program.
         """
         words = shlex.split(line)
         name = words.pop(0) if words and not words[0].startswith("-") else "module"
         # Not UsageError: nbval lets a cell pass that raises it.
         if not name.isidentifier() or keyword.iskeyword(name):
             raise ValueError(f"{name!r} cannot name a variable: write, say, %%cuda my_kernel")
-        if strays := [word for word in words if not word.startswith("-")]:
+        is_program = "--run" in words
+        if not is_program and (strays := [word for word in words if not word.startswith("-")]):
             raise ValueError(f"%%cuda takes one name and then flags, and {strays[0]!r} is neither")
         if isinstance(shell.user_ns.get(name), Module):
             del shell.user_ns[name]  # Or after a failure, later cells would test the old code.
@@ -40,11 +46,17 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
         source = "\n" + cell
         if misplaced := cells.read_cell(source):
             raise CompileError(f"line {misplaced.line}: {cells.MISPLACED}", misplaced.line)
+        if is_program:
+            words.remove("--run")
+            run_program(source, "cell" if name == "module" else name, words)
+            return
         module = shell.user_ns[name] = compile(source, name=name, flags=words)
         place = "the GPU" if default_device().type == "cuda" else "the emulator"
         print(
             f"Compiled for {place}: {', '.join(f'{name}.{each}' for each in dir(module)) or name}"
         )
+        if "main" in dir(module):
+            print("To run it as a whole program, add --run to the %%cuda line.")
 
     shell.register_magic_function(cuda, "cell")
     # First, because IPython's own clean-up drops leading blank lines and so shifts the numbers.

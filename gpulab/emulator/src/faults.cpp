@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <iterator>
 
@@ -179,6 +180,12 @@ Actor actor_here() {
 }
 
 Fault fault_here(const char* kind) {
+  // There is no way back to Python from another thread, and the fault may be an echo of the overlap.
+  if (limits.is_whole_program && side != Side::idle && !is_calling_thread()) {
+    fflush(nullptr);
+    fprintf(stderr, "gpulab: unsupported: the emulator follows one host thread, and met a fault (%s) in another\n", kind);
+    _exit(1);
+  }
   Fault fault;
   snprintf(fault.kind, sizeof(fault.kind), "%s", kind);
   fault.actors[0] = actor_without_frames();

@@ -126,22 +126,6 @@ GPULAB_EXPORT void __tsan_func_exit() {}
 GPULAB_EXPORT void __tsan_vptr_read(void*) {}
 GPULAB_EXPORT void __tsan_vptr_update(void*, void*) {}
 
-// The C++ library's reference counts, in host code, use these.
-#define GPULAB_HOST_ATOMICS(bits)                                                                 \
-  GPULAB_EXPORT uint##bits##_t __tsan_atomic##bits##_load(uint##bits##_t* at, int) {              \
-    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                 \
-  }                                                                                               \
-  GPULAB_EXPORT void __tsan_atomic##bits##_store(uint##bits##_t* at, uint##bits##_t value, int) { \
-    __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                                \
-  }                                                                                               \
-  GPULAB_EXPORT uint##bits##_t __tsan_atomic##bits##_fetch_add(uint##bits##_t* at,                \
-                                                               uint##bits##_t value, int) {       \
-    return __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST);                                       \
-  }
-GPULAB_HOST_ATOMICS(8)
-GPULAB_HOST_ATOMICS(32)
-GPULAB_HOST_ATOMICS(64)
-
 GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, void* address) {
   if (side != Side::device) return;
   check_alignment(address, size_t{1} << report->log_alignment, "this access");
