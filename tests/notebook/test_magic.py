@@ -30,7 +30,8 @@ def test_an_error_has_the_cells_line_and_leaves_no_stale_module(shell, capsys):
 def test_a_cell_with_a_main_runs_as_a_program(shell, capsys):
     cell = """%%cuda --run --emulate -D SIZE=2 -- {}
         __global__ void k(int i) {{ int cells[SIZE]; cells[i] = 7; printf("%d\\n", cells[i]); }}
-        int main(int, char** argv) {{ k<<<1, 1>>>(atoi(argv[1])); exit(cudaDeviceSynchronize()); }}"""
+        int main(int, char** argv) {{ k<<<1, 1>>>(atoi(argv[1]));
+          exit(cudaDeviceSynchronize()); }}"""
     shell.run_cell(cell.format(1)).raise_error()
     assert capsys.readouterr().out == "7\n"
     assert isinstance(shell.run_cell(cell.format(5)).error_in_exec, gpulab.KernelError)

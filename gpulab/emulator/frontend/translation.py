@@ -47,7 +47,10 @@ def translate(
     with tempfile.TemporaryDirectory() as scratch:
         preprocessor = _Preprocessor([compiler, *flags, file], folder, Path(scratch))
         if prelude is None:
-            code, first_header = rewrite(preprocessor.run("-DGPULAB_HOST_FILE")), "gpulab/keywords.h"
+            code, first_header = (
+                rewrite(preprocessor.run("-DGPULAB_HOST_FILE")),
+                "gpulab/keywords.h",
+            )
         else:
             header = Path(scratch, PRELUDE_FILE)
             header.write_text(prelude, encoding="utf-8")

@@ -180,10 +180,14 @@ Actor actor_here() {
 }
 
 Fault fault_here(const char* kind) {
-  // There is no way back to Python from another thread, and the fault may be an echo of the overlap.
+  // There is no way back to Python from another thread, and the fault may be an echo of the
+  // overlap.
   if (limits.is_whole_program && side != Side::idle && !is_calling_thread()) {
     fflush(nullptr);
-    fprintf(stderr, "gpulab: unsupported: the emulator follows one host thread, and met a fault (%s) in another\n", kind);
+    fprintf(stderr,
+            "gpulab: unsupported: the emulator follows one host thread, and met a fault (%s) in "
+            "another\n",
+            kind);
     _exit(1);
   }
   Fault fault;

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "../cuda_runtime.h"
+#include "cooperation.h"
+#include "memory_access.h"
 
 namespace gpulab::emulator {
 
