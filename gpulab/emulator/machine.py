@@ -43,7 +43,15 @@ class Machine:
         self._runtime.gpulab_copy_in.restype = pointer
         self._runtime.gpulab_copy_out.argtypes = (pointer, pointer, size)
         self._runtime.gpulab_release.argtypes = (pointer,)
-        self._runtime.gpulab_emulate.argtypes = (pointer, pointer, ctypes.c_int, *[pointer] * 4)
+        self._runtime.gpulab_emulate.argtypes = (
+            pointer,  # The entry point.
+            pointer,  # A variable of its library.
+            ctypes.c_int,  # The function.
+            pointer,  # Its arguments.
+            pointer,  # Its result.
+            pointer,  # Its message.
+            pointer,  # The fault.
+        )
         self._runtime.gpulab_why_allocation_failed.restype = ctypes.c_char_p
         self._runtime.gpulab_limits.restype = ctypes.POINTER(Limits)
         self._runtime.gpulab_audit.restype = ctypes.POINTER(Audit)
@@ -142,5 +150,8 @@ def _merge_overlaps(arrays: Sequence[HostArray]) -> list[HostArray]:
 
 
 def _locate(array: HostArray, buffers: Sequence[tuple[HostArray, int]]) -> int:
-    span, address = next(each for each in reversed(buffers) if each[0].address <= array.address)
-    return address + array.address - span.address
+    """The device address of an array. The buffers are in the order of their host addresses."""
+    for span, address in reversed(buffers):
+        if span.address <= array.address:
+            return address + array.address - span.address
+    raise AssertionError(f"{array.name} lies in no buffer")

@@ -64,7 +64,7 @@ bool was_signalled(unsigned thread, unsigned time) {
   return std::any_of(fenced_threads.begin(), fenced_threads.end(), [&](unsigned by) {
     const std::vector<Fence>& fences = clocks[by].fences;
     const auto after = std::partition_point(
-        fences.begin(), fences.end(), [=](const Fence& each) { return each.time <= received; });
+        fences.begin(), fences.end(), [=](const Fence& fence) { return fence.time <= received; });
     return after != fences.begin() && time < covered(after[-1], by, thread);
   });
 }

@@ -17,18 +17,23 @@ _EVENTS = {
     Work.PRODUCT: "tensor_core_operations",
 }
 NAMES = (
-    *(
-        f"global_{way}_{what}"
-        for way in ("load", "store")
-        for what in ("requests", "sectors", "efficiency")
-    ),
-    *(
-        f"shared_{way}_{what}"
-        for way in ("load", "store")
-        for what in ("requests", "wavefronts", "bank_conflicts")
-    ),
-    *("global_atomic_requests", "shared_atomic_requests"),
-    *_EVENTS.values(),
+    "global_load_requests",
+    "global_load_sectors",
+    "global_load_efficiency",
+    "global_store_requests",
+    "global_store_sectors",
+    "global_store_efficiency",
+    "shared_load_requests",
+    "shared_load_wavefronts",
+    "shared_load_bank_conflicts",
+    "shared_store_requests",
+    "shared_store_wavefronts",
+    "shared_store_bank_conflicts",
+    "global_atomic_requests",
+    "shared_atomic_requests",
+    "barriers",
+    "divergent_branches",
+    "tensor_core_operations",
 )
 
 
@@ -55,7 +60,8 @@ def _sum(sites: Iterable[Site]) -> Counters:
             continue
         prefix = f"{Work(site.work).name.lower()}_{_DIRECTIONS[site.access]}"
         sums[f"{prefix}_requests"] += site.requests
-        sums[f"{prefix}_{'sectors' if site.work == Work.GLOBAL else 'wavefronts'}"] += site.cost
+        unit = "sectors" if site.work == Work.GLOBAL else "wavefronts"
+        sums[f"{prefix}_{unit}"] += site.cost
         sums[f"{prefix}_bank_conflicts"] += site.cost - site.least_cost
         sums[f"{prefix}_useful_bytes"] += site.useful_bytes
     counters: Counters = {name: sums[name] for name in NAMES}

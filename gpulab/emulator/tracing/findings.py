@@ -110,7 +110,9 @@ class _Reading:
                 f"{_VERBS[other.access]} it on {first.cite(other.place)}, in no fixed order"
             )
             if self.fault.is_warning:
-                text += ". Both write the same value, so the result is the same either way"
+                text += (
+                    ". Both write the same value, which is harmless if it is meant, as for a flag"
+                )
         elif self.kind == "missing-wait":
             text = (
                 f"{verb} {cell} while the asynchronous copy on {first.cite(other.place)} may "

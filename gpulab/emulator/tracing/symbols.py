@@ -24,7 +24,12 @@ class Place(NamedTuple):
 
 
 class _DlInfo(ctypes.Structure):
-    _fields_ = tuple((name, ctypes.c_void_p) for name in ("file", "base", "symbol", "address"))
+    _fields_ = (
+        ("dli_fname", ctypes.c_void_p),
+        ("dli_fbase", ctypes.c_void_p),
+        ("dli_sname", ctypes.c_void_p),
+        ("dli_saddr", ctypes.c_void_p),
+    )
 
 
 class Symbols:
@@ -105,4 +110,4 @@ def _ask_symboliser(library: Path, offsets: Sequence[int]) -> list[str]:
 def _load_address(address: object) -> int:
     info = _DlInfo()
     ctypes.CDLL(None).dladdr(address, ctypes.byref(info))
-    return int(info.base or 0)
+    return int(info.dli_fbase or 0)

@@ -74,9 +74,15 @@ class Coverage(ctypes.Structure):
 
 class Site(ctypes.Structure):
     _fields_ = (
-        *((name, c_int) for name in ("work", "access", "mode", "frame_count")),
+        ("work", c_int),
+        ("access", c_int),
+        ("mode", c_int),
+        ("frame_count", c_int),
         ("frames", c_void_p * 20),
-        *((name, c_long) for name in ("requests", "cost", "least_cost", "useful_bytes")),
+        ("requests", c_long),
+        ("cost", c_long),
+        ("least_cost", c_long),
+        ("useful_bytes", c_long),
     )
 
 
@@ -96,7 +102,10 @@ class RehearsedLaunch(ctypes.Structure):
 class Buffer(ctypes.Structure):
     _fields_ = (
         ("name", c_char * 64),
-        *((name, c_size_t) for name in ("begin", "bytes", "element_bytes", "row_length")),
+        ("begin", c_size_t),
+        ("bytes", c_size_t),
+        ("element_bytes", c_size_t),
+        ("row_length", c_size_t),
         ("space", c_int),
     )
 

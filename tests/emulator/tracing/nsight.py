@@ -1,6 +1,6 @@
 """Remakes nsight.json: the hardware's counters for the calls below. Needs a GPU and `ncu`.
 
-python tests/emulator/nsight.py
+python tests/emulator/tracing/nsight.py
 """
 
 import csv
