@@ -19,7 +19,7 @@ IMPLIED_HEADERS = {
 
 _HEADERS = re.compile(
     r"(cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
-    r"|cuda_fp[468]|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
+    r"|cuda_fp[46]|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
 )
 
 _FEATURES = {

@@ -87,6 +87,24 @@ float widen_16_bits(Format format, uint16_t bits) {
   return bits & sign_bit ? -magnitude : magnitude;
 }
 
+uint8_t round_to_8_bits(bool is_e5m2, double value, bool saturates) {
+  if (isnan(value)) return 0x7f;
+  const int fraction_bits = is_e5m2 ? 2 : 3, bias = is_e5m2 ? 15 : 7,
+            largest = is_e5m2 ? 0x7b : 0x7e;
+  const double magnitude = std::min(fabs(value), 0x1p20);
+  const int exponent = std::max(ilogb(magnitude), 1 - bias);
+  const int bits =
+      ((exponent + bias - 1) << fraction_bits) + rint(scalbn(magnitude, fraction_bits - exponent));
+  return (signbit(value) ? 0x80 : 0) | std::min(bits, saturates ? largest : largest + 1);
+}
+
+// E5M2 is the upper byte of a half. E4M3 fits into one whose exponent is 8 too low.
+float widen_8_bits(bool is_e5m2, uint8_t bits) {
+  if (is_e5m2) return widen_16_bits(Format::half, bits << 8);
+  if ((bits & 0x7f) == 0x7f) return NAN;
+  return 256 * widen_16_bits(Format::half, (bits & 0x80) << 8 | (bits & 0x7f) << 7);
+}
+
 float round_to_tf32(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof(bits));

@@ -72,6 +72,7 @@ __global__ void small_groups() {
   SHOW(sum_in_memory(block, cells, rank));
   SHOW(sum_in_memory(cg::tiled_partition(block, 16), cells + rank / 16 * 16, rank));
   int active = 0;
+  __syncwarp();
   if (rank % 5 == 1) active = place_of(cg::coalesced_threads());
   SHOW(active);
 
@@ -90,6 +91,8 @@ __global__ void large_tiles() {
   cells[threadIdx.x] = 3 * threadIdx.x;
   tile.sync();
   SHOW(cells[threadIdx.x ^ 127]);
+  __barrier_sync_count(3, 256);
+  SHOW(cells[threadIdx.x ^ 255]);
   SHOW(place_of(cg::tiled_partition<64>(tile)));
 }
 
@@ -197,7 +200,8 @@ __global__ void shared_pipelines() {
       apart.consumer_release();
     }
   }
-  SHOW(sum);
+  block.sync();
+  SHOW(sum), SHOW(__syncthreads_count(apart.quit()) > 0);
 }
 
 __device__ cuda::atomic<int, cuda::thread_scope_device> is_ready;

@@ -1,6 +1,7 @@
 // half and bfloat16: every conversion in each rounding mode, and arithmetic alone and in pairs.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
 #include "show.cuh"
 
@@ -55,10 +56,26 @@ __global__ void arithmetic() {
   NEAR(1e-2, __high2float(h2rsqrt(Pair(a, small))));
 }
 
+template <__nv_fp8_interpretation_t kind, typename Single, typename Pair, typename Quad>
+__global__ void eight_bits() {
+  const int lane = threadIdx.x;
+  const float x = floats[lane], y = noise(lane) / 64;
+  SHOW(__nv_cvt_float_to_fp8(x, __NV_SATFINITE, kind));
+  SHOW(__nv_cvt_double_to_fp8(isnan(x) ? 464 : x, __NV_NOSAT, kind));
+  SHOW(__nv_cvt_halfraw2_to_fp8x2(half2(x, y), __NV_SATFINITE, kind));
+  SHOW(__nv_cvt_fp8_to_halfraw(255 - 8 * lane - lane % 8, kind).x);
+  SHOW(float(Single(y))), SHOW(half(Single(nv_bfloat16(x)))), SHOW(short(Single(x))),
+      SHOW(Single(lane).__x);
+  SHOW(float2(Pair(make_float2(y, x))).x), SHOW(Quad(make_float4(x, y, 1, -y)).__x);
+  SHOW(float4(Quad(half2(1, 2), half2(y, x))).z);
+}
+
 int main() {
   FILE* const file = fopen("halves.txt", "w");
   run(file, conversions);
   run(file, arithmetic<half, half2>);
   run(file, arithmetic<nv_bfloat16, nv_bfloat162>);
+  run(file, eight_bits<__NV_E4M3, __nv_fp8_e4m3, __nv_fp8x2_e4m3, __nv_fp8x4_e4m3>);
+  run(file, eight_bits<__NV_E5M2, __nv_fp8_e5m2, __nv_fp8x2_e5m2, __nv_fp8x4_e5m2>);
   return fclose(file);
 }

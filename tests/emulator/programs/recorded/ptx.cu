@@ -251,32 +251,34 @@ __global__ void matrix_moves() {
 }
 
 template <typename Element>
-__device__ unsigned noisy_word(unsigned seed) {
+__device__ unsigned noisy_word(unsigned seed, float scale) {
   Element parts[4 / sizeof(Element)];
-  for (Element& part : parts)
-    part = Element(sizeof(Element) == 1 ? 15 * noise(seed++) : noise(seed++));
+  for (Element& part : parts) part = Element(scale * noise(seed++));
   unsigned word;
   memcpy(&word, parts, 4);
   return word;
 }
 
 // %0 to %3 are the sums, %4 to %7 are of the left matrix, and %8 and %9 of the right one.
-#define PRODUCT(Sum, constraint, Element, text, operands)                                   \
-  {                                                                                         \
-    unsigned in[6];                                                                         \
-    Sum sums[4];                                                                            \
-    for (int i = 0; i < 6; ++i) in[i] = noisy_word<Element>(64 * threadIdx.x + 4 * i);      \
-    for (int i = 0; i < 4; ++i) sums[i] = Sum(noise(64 * threadIdx.x + 32 + i));            \
-    asm volatile("mma.sync.aligned." text " " operands ";"                                  \
-                 : constraint(sums[0]), constraint(sums[1]), constraint(sums[2]),           \
-                   constraint(sums[3])                                                      \
-                 : "r"(in[0]), "r"(in[1]), "r"(in[2]), "r"(in[3]), "r"(in[4]), "r"(in[5])); \
-    for (Sum sum : sums) show(text, 0, sum);                                                \
+#define PRODUCT(Sum, constraint, Element, text, operands)                                        \
+  {                                                                                              \
+    unsigned in[6];                                                                              \
+    Sum sums[4];                                                                                 \
+    for (int i = 0; i < 6; ++i) in[i] = noisy_word<Element>(64 * threadIdx.x + 4 * i, scale);    \
+    for (int i = 0; i < 4; ++i) sums[i] = Sum(scale * scale * noise(64 * threadIdx.x + 32 + i)); \
+    asm volatile("mma.sync.aligned." text " " operands ";"                                       \
+                 : constraint(sums[0]), constraint(sums[1]), constraint(sums[2]),                \
+                   constraint(sums[3])                                                           \
+                 : "r"(in[0]), "r"(in[1]), "r"(in[2]), "r"(in[3]), "r"(in[4]), "r"(in[5]));      \
+    for (Sum sum : sums) show(text, 0, sum);                                                     \
   }
 #define DEEP "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}"
 #define SHALLOW "{%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3}"
 
-__global__ void products() {
+// With a large divisor, many of the halves are subnormal.
+template <int Divisor>
+__global__ void float_products() {
+  const float scale = 1.0f / Divisor;
   PRODUCT(float, "+f", half, "m16n8k16.row.col.f32.f16.f16.f32", DEEP);
   PRODUCT(float, "+f", half, "m16n8k8.row.col.f32.f16.f16.f32", SHALLOW);
   PRODUCT(float, "+f", nv_bfloat16, "m16n8k16.row.col.f32.bf16.bf16.f32", DEEP);
@@ -285,6 +287,10 @@ __global__ void products() {
   PRODUCT(float, "+f", float, "m16n8k4.row.col.f32.tf32.tf32.f32", SHALLOW);
   PRODUCT(int, "+r", half, "m16n8k16.row.col.f16.f16.f16.f16",
           "{%0, %1}, {%4, %5, %6, %7}, {%8, %9}, {%9, %4}");
+}
+
+__global__ void exact_products() {
+  const float scale = 15;
   PRODUCT(int, "+r", int8_t, "m16n8k32.row.col.s32.s8.u8.s32", DEEP);
   PRODUCT(int, "+r", int8_t, "m16n8k16.row.col.satfinite.s32.s8.s8.s32", SHALLOW);
   PRODUCT(int, "+r", int8_t, "m8n8k16.row.col.s32.u8.u8.s32", "{%0, %1}, {%4}, {%8}, {%2, %3}");
@@ -327,7 +333,9 @@ int main() {
   run(file, registers);
   run(file, memory_and_barriers, 64);
   run(file, matrix_moves);
-  run(file, products);
+  run(file, float_products<1>);
+  run(file, float_products<32768>);
+  run(file, exact_products);
   run(file, wmma_product<16, 16, 16, half, half, float>);
   run(file, wmma_product<16, 16, 16, half, half, half>);
   run(file, wmma_product<32, 8, 16, nv_bfloat16, nv_bfloat16, float>);

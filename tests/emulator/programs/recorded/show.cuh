@@ -68,6 +68,7 @@ void write_rows(FILE* file, int threads) {
     }
     fputc('\n', file);
   }
+  fflush(file);
 }
 
 void run(FILE* file, void (*kernel)(), dim3 block = 32) {

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "barriers.h"
 #include "device.h"
 #include "device_math.h"
 #include "services.h"
@@ -19,6 +20,10 @@ inline int __syncthreads_or(int predicate, int line = __builtin_LINE()) {
 }
 inline int __syncthreads_and(int predicate, int line = __builtin_LINE()) {
   return __syncthreads_count(!predicate, line) == 0;
+}
+
+inline void __barrier_sync_count(unsigned number, unsigned threads) {
+  gpulab::emulator::arrive_at_named_barrier(number, threads, true);
 }
 
 inline void __threadfence_block() { gpulab::emulator::fence(false); }

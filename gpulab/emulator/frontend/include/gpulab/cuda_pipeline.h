@@ -16,14 +16,19 @@ struct pipeline_shared_state {
   static_assert(Scope == thread_scope_block,
                 "the emulator has shared pipelines only for cuda::thread_scope_block");
   pipeline_stage stages[Stages];
-  unsigned producers;
+  unsigned producers, members;
 };
 
 template <thread_scope Scope>
 class pipeline {
  public:
-  pipeline(pipeline_stage* stages, unsigned stage_count, bool produces, bool consumes)
-      : stages(stages), stage_count(stage_count), produces(produces), consumes(consumes) {}
+  template <uint8_t Stages>
+  pipeline(pipeline_shared_state<Scope, Stages>* state, bool produces, bool consumes)
+      : stages(state->stages),
+        members(&state->members),
+        stage_count(Stages),
+        produces(produces),
+        consumes(consumes) {}
   pipeline(const pipeline&) = delete;
 
   // A barrier's first phase has parity 0. Waiting for parity 1 before that returns at once.
@@ -44,6 +49,7 @@ class pipeline {
     require(consumes, "consumer");
     arrive_at_barrier(&stage(released++).emptied, 1, false);
   }
+  bool quit() { return atomicSub(members, 1) == 1; }  // The last to leave gets true.
 
  private:
   pipeline_stage& stage(unsigned number) { return stages[number % stage_count]; }
@@ -53,6 +59,7 @@ class pipeline {
   }
 
   pipeline_stage* stages;
+  unsigned* members;
   unsigned stage_count;
   bool produces, consumes;
   unsigned committed = 0, released = 0;
@@ -96,6 +103,7 @@ template <typename Group, thread_scope Scope, uint8_t Stages>
 void start_pipeline(const Group& group, pipeline_shared_state<Scope, Stages>* state,
                     size_t producers, size_t consumers) {
   if (group.thread_rank() == 0) {
+    state->members = group.size();
     for (pipeline_stage& stage : state->stages) {
       start_barrier(&stage.filled, producers);
       start_barrier(&stage.emptied, consumers);
@@ -108,7 +116,7 @@ void start_pipeline(const Group& group, pipeline_shared_state<Scope, Stages>* st
 template <typename Group, thread_scope Scope, uint8_t Stages>
 pipeline<Scope> make_pipeline(const Group& group, pipeline_shared_state<Scope, Stages>* state) {
   start_pipeline(group, state, group.size(), group.size());
-  return {state->stages, Stages, true, true};
+  return {state, true, true};
 }
 
 // The first `producers` threads produce, and the others consume.
@@ -117,7 +125,7 @@ pipeline<Scope> make_pipeline(const Group& group, pipeline_shared_state<Scope, S
                               size_t producers) {
   start_pipeline(group, state, producers, group.size() - producers);
   const bool produces = group.thread_rank() < producers;
-  return {state->stages, Stages, produces, !produces};
+  return {state, produces, !produces};
 }
 
 template <typename Group, thread_scope Scope, uint8_t Stages>
@@ -129,7 +137,7 @@ pipeline<Scope> make_pipeline(const Group& group, pipeline_shared_state<Scope, S
   atomicAdd(&state->producers, produces);
   group.sync();
   start_pipeline(group, state, state->producers, group.size() - state->producers);
-  return {state->stages, Stages, produces, !produces};
+  return {state, produces, !produces};
 }
 
 template <typename Group, typename Size, thread_scope Scope>

@@ -100,6 +100,7 @@ struct Float16 {
   GPULAB_EACH_FUNCTION(GPULAB_FUNCTION)
 #undef GPULAB_FUNCTION
   friend Float16 hrsqrt(Operand a) { return 1 / ::sqrt(a.wide()); }
+  friend Float16 htanh_approx(Operand a) { return htanh(a); }
   friend Float16 hrcp(Operand a) { return 1 / a.wide(); }
   friend Float16 hexp10(Operand a) { return ::pow(10.0, a.wide()); }
 
@@ -188,6 +189,7 @@ struct alignas(4) Float16Pair {
   GPULAB_EACH_FUNCTION(GPULAB_FUNCTION)
   GPULAB_UNARY(h2rsqrt, hrsqrt)
   GPULAB_FUNCTION(rcp)
+  GPULAB_FUNCTION(tanh_approx)
   GPULAB_FUNCTION(exp10)
 #undef GPULAB_FUNCTION
 

@@ -13,6 +13,9 @@ enum class Rounding { rn, rz, ru, rd };
 enum class Format { half, bfloat16, single };
 uint16_t round_to_16_bits(Format format, double value, Rounding rounding = Rounding::rn);
 float widen_16_bits(Format format, uint16_t bits);
+// The format is E5M2, or else E4M3, which has no infinity.
+uint8_t round_to_8_bits(bool is_e5m2, double value, bool saturates);
+float widen_8_bits(bool is_e5m2, uint8_t bits);
 float round_to_tf32(float value);  // Ties go away from zero.
 
 // These round to odd, after which rounding to a narrower format gives what one rounding would.
