@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpulab.emulator.frontend import recipe
@@ -127,14 +128,19 @@ def machine() -> Machine:
 def _start_machine() -> Machine:
     compiler = toolchain.host_compiler()
     folders = (recipe.INCLUDE_FOLDER, recipe.RUNTIME_FOLDER)
-    command = [compiler.path, *CPP_FLAGS, *LINK_FLAGS, *recipe.RUNTIME_FLAGS, "runtime.cpp"]
-    try:
-        library = cached_output(
-            [*command, *(f"-I{folder}" for folder in folders)],
-            ".so",
-            inputs=[compiler.version, *(folder_digest(each, HEADER_PATTERNS) for each in folders)],
-            files={"runtime.cpp": recipe.runtime_source()},
+    command = [compiler.path, *CPP_FLAGS, *recipe.RUNTIME_FLAGS, *(f"-I{each}" for each in folders)]
+    inputs = [compiler.version, *(folder_digest(each, HEADER_PATTERNS) for each in folders)]
+
+    def compile_part(part: tuple[str, str]) -> Path:
+        text, level = part
+        return cached_output(
+            [*command, level, "-c", "runtime.cpp"], ".o", inputs=inputs, files={"runtime.cpp": text}
         )
+
+    try:
+        with ThreadPoolExecutor() as workers:
+            objects = list(workers.map(compile_part, recipe.runtime_parts()))
+        library = cached_output([compiler.path, *LINK_FLAGS, *map(str, objects)], ".so", inputs=[])
     except BuildFailed as failure:
         message = f"{compiler.path} cannot build the emulator's runtime:\n{failure}"
         raise CompileError(message) from None

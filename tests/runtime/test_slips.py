@@ -106,7 +106,7 @@ def test_a_slip_is_named_on_its_line(build, name):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("*y = 1+tex2D<float>(0, 1, 2);", "textures"),
+        ("*y = 1+tex2DLod<float>(0, 1, 2, 0);", "mipmaps"),
         ("assert(clock64()>0);", "a GPU clock"),
         ('if (*y)asm("exit;");', "inline PTX"),
         ("if (*y) {} else kernel(y);", "launch it as"),

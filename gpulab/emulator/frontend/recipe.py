@@ -12,7 +12,7 @@ INCLUDE_FOLDER = FRONT_END_FOLDER / "include"
 RUNTIME_FOLDER = Path(__file__).parents[1] / "src"
 
 # Fortified longjmp refuses to move between stacks. macOS hides makecontext behind _XOPEN_SOURCE.
-RUNTIME_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-frame-pointer") + (
+RUNTIME_FLAGS = ("-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-omit-frame-pointer") + (
     ("-D_XOPEN_SOURCE=700", "-D_DARWIN_C_SOURCE") if sys.platform == "darwin" else ()
 )
 
@@ -43,8 +43,16 @@ def preprocessor_flags(*, clang: bool) -> tuple[str, ...]:
     return () if clang else ("-ftrack-macro-expansion=0",)
 
 
-def runtime_source() -> str:
-    return "".join(f'#include "{path.name}"\n' for path in sorted(RUNTIME_FOLDER.glob("*.cpp")))
+def runtime_parts() -> list[tuple[str, str]]:
+    """Each source of the runtime, with its level of optimisation.
+
+    The runtime API is mostly bookkeeping, which would take long to optimise and gain little.
+    """
+    parts = []
+    for pattern, level in (("*.cpp", "-O2"), ("api/*.cpp", "-Og")):
+        paths = [path.relative_to(RUNTIME_FOLDER) for path in sorted(RUNTIME_FOLDER.glob(pattern))]
+        parts.append(("".join(f'#include "{path}"\n' for path in paths), level))
+    return parts
 
 
 def host_flags(*, clang: bool) -> tuple[str, ...]:

@@ -23,7 +23,14 @@ _HEADERS = re.compile(
 )
 
 _FEATURES = {
-    "textures or surfaces": r"(tex|surf)[123]D\w*|cuda\w*(Texture|Surface)\w*|cudaArray(_t)?",
+    "mipmaps or texture gathers": r"cuda\w*Mipmap\w*|tex\w+(Lod|Grad|gather)",
+    "texture references, which CUDA 12 removed": r"texture|cuda(Bind|Unbind)(Texture|Surface)\w*",
+    "memory nodes or conditional nodes in graphs": r"cudaGraph\w*(Cond|MemAlloc|MemFree)\w*"
+    r"|cudaMemAllocNodeParams|cudaGraph(AddNode|NodeParams)",
+    "memory that processes share": r"cudaIpc\w+|cudaMemPool(Im|Ex)port\w+",
+    "graphics": r"cudaGraphics\w+|cudaGL\w+|cuda\w*External\w+",
+    "the driver API": r"cu(Init|Ctx|Device|Module|Mem|Launch|GetError)\w*"
+    r"|CU(result|device|deviceptr|context|module|function)",
     "thread block clusters": r"__cluster_dims__|this_cluster|cluster_group",
     "warp functions without a mask": r"__shfl(_up|_down|_xor)?|__ballot|__any|__all",
 }

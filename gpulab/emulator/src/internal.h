@@ -95,7 +95,7 @@ bool is_told_to_stop();
 void stop_if_told();
 void watch_launch();
 
-// errors.cpp
+// api/errors.cpp
 // For the grader. ../tables.py mirrors it.
 struct Audit {
   float product_gain = 1;  // Scales what tensor cores multiply, to see whether the output follows.
@@ -119,11 +119,11 @@ cudaError_t error_of(Action action) {
   return cudaSuccess;
 }
 
-// copies.cpp
+// api/copies.cpp
 bool is_exposed_symbol(const void* address);  // By cudaGetSymbolAddress.
 void forget_exposed_symbols(void* library);
 
-// pools.cpp
+// api/pools.cpp
 namespace pools {
 void note_release(void* pointer, size_t bytes);
 }

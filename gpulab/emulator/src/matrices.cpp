@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "copies.h"
+#include "api/copies.h"
 #include "streams.h"
 #include "trace.h"
 

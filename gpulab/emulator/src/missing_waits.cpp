@@ -102,6 +102,7 @@ void report_missing_wait(uintptr_t address, Access access, const Marks& earlier)
       snprintf(place, sizeof(place), "%s[%ld]", name, index);
     }
     finding.name_place(name, buffer->space, index);
+    finding.allocator = buffer->allocator;
   }
   const char* remedy =
       !running ? "wait for it first, with cudaStreamSynchronize, cudaEventSynchronize or "

@@ -1,8 +1,8 @@
 // The model of streams. Work runs as soon as it is submitted. Beside that, the model keeps the
 // order that a GPU would promise, as a vector clock for each stream, each event and the host.
-//   streams.cpp        submits work, and has the API of streams and events
+//   api/streams.cpp    submits work, and has the API of streams and events
 //   missing_waits.cpp  finds accesses that the order does not protect, in a trace
-//   capture.cpp        takes the work of a stream that is being captured
+//   api/capture.cpp    takes the work of a stream that is being captured
 #pragma once
 
 #include <functional>
@@ -65,7 +65,7 @@ struct CUstream_st {
 
 namespace gpulab::emulator::streams {
 
-// streams.cpp
+// api/streams.cpp
 inline Clock host_clock;
 void begin_call();
 CUstream_st* find(cudaStream_t handle);  // Sets an error and returns null if there is none.
@@ -77,11 +77,11 @@ void end_work();
 const Clock& catch_up(CUstream_st& stream);  // What its next work comes after.
 void make_wait(CUstream_st& stream, const Clock& clock);
 
-// kernels.cpp
+// api/kernels.cpp
 Command stored_launch(const void* kernel, const cudaLaunchConfig_t& configuration,
                       void** arguments);  // Empty after an error.
 
-// capture.cpp
+// api/capture.cpp
 void add_captured(CapturePoint& point, Command command);
 cudaError_t join_capture(CUstream_st& stream, const CapturePoint& point);
 // Sets an error, and spoils the capture, if `call` would have to wait for captured work.

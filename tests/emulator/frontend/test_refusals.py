@@ -20,7 +20,7 @@ def in_kernel(statement):
     [
         ("#include <cufft.h>\n\ncufftHandle plan;", "<cufft.h>"),
         ("#include <thrust/sort.h>\n\nusing namespace thrust;", "<thrust/sort.h>"),
-        (in_kernel("*f = tex2D<float>(0, 1, 2);"), "tex2D"),
+        (in_kernel("*f = tex2DLod<float>(0, 1, 2, 0);"), "tex2DLod"),
         (in_kernel("*f = __shfl_down(*f, 1);"), "__shfl_down"),
         (in_kernel("*f = __viaddmax_s32(n, n, n);"), "If __viaddmax_s32 is spelled right"),
         (
@@ -37,7 +37,10 @@ def test_what_it_lacks_is_named(source, name):
 
 
 def test_what_it_lacks_may_stand_in_a_branch_for_other_gpus():
-    source = in_kernel('#if __CUDA_ARCH__ >= 800\n*f = __viaddmax_s32(n, n, n);\n#endif') + "int f() { return 3; }"
+    source = (
+        in_kernel("#if __CUDA_ARCH__ >= 800\n*f = __viaddmax_s32(n, n, n);\n#endif")
+        + "int f() { return 3; }"
+    )
     assert gpulab.compile(source).f() == 3
 
 

@@ -8,6 +8,7 @@
 #include "host/memory.h"
 #include "host/properties.h"
 #include "host/queues.h"
+#include "host/textures.h"
 
 // Helper headers test these to learn which of CUDA's headers came before them.
 #define __CUDA_RUNTIME_H__

@@ -25,4 +25,9 @@ cudaError_t copy(const Call& call, Rows to, Rows from, cudaExtent extent, cudaMe
 cudaError_t fill(const Call& call, Rows to, unsigned value, cudaExtent extent,
                  size_t element_bytes = 1);
 
+// arrays.cpp
+size_t element_bytes_of(cudaArray_const_t array);  // 1 if there is no array.
+// Checks that the box lies in the array. Its x and its width count bytes.
+cudaError_t rows_of_array(Rows& rows, cudaArray_const_t array, cudaPos corner, cudaExtent extent);
+
 }  // namespace gpulab::emulator::copies

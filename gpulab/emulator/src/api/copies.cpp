@@ -42,9 +42,26 @@ Rows rows_at(cudaPitchedPtr pointer, cudaPos position) {
   return rows;
 }
 
+cudaError_t find_rows(Rows& rows, cudaArray_t array, cudaPitchedPtr pointer, cudaPos corner,
+                      cudaExtent extent) {
+  corner.x *= element_bytes_of(array);
+  if (array) return rows_of_array(rows, array, corner, extent);
+  if (extent.depth > 1 && corner.y + extent.height > pointer.ysize) {
+    return set_error(cudaErrorInvalidValue, "copies rows up to %zu of slices that have %zu",
+                     corner.y + extent.height, pointer.ysize);
+  }
+  rows = rows_at(pointer, corner);
+  return cudaSuccess;
+}
+
 cudaError_t copy_3d(const Call& call, const cudaMemcpy3DParms& copy) {
-  return copies::copy(call, rows_at(copy.dstPtr, copy.dstPos), rows_at(copy.srcPtr, copy.srcPos),
-                      copy.extent, copy.kind);
+  cudaExtent extent = copy.extent;
+  extent.width *= element_bytes_of(copy.srcArray ? copy.srcArray : copy.dstArray);
+  Rows to, from;
+  if (find_rows(to, copy.dstArray, copy.dstPtr, copy.dstPos, extent) ||
+      find_rows(from, copy.srcArray, copy.srcPtr, copy.srcPos, extent))
+    return last_error;
+  return copies::copy(call, to, from, extent, copy.kind);
 }
 
 cudaError_t check_symbol(Symbol symbol, size_t bytes, size_t offset) {
