@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gpulab.notebook.magic import load_ipython_extension
     from gpulab.notebook.plots.explore import explore
     from gpulab.problems.problem import Problem
+    from gpulab.runtime.extensions.inline import load_inline
     from gpulab.runtime.module import compile, default_device
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "default_device",
     "diff",
     "explore",
+    "load_inline",
     "load_ipython_extension",
     "ops",
     "resources",
@@ -47,6 +49,7 @@ _HOMES = {
     "default_device": "runtime.module",
     "diff": "notebook.diff",
     "explore": "notebook.plots.explore",
+    "load_inline": "runtime.extensions.inline",
     "load_ipython_extension": "notebook.magic",
     "resources": "measure.resources",
     "trace": "checking.trace",

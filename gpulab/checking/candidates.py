@@ -93,6 +93,14 @@ def defaults_of(candidate: Candidate) -> dict[str, Any]:
     }
 
 
+def names_told(candidate: Candidate, problem: Problem) -> set[str]:
+    """The problem's names that it learns of. An extension's tensors tell it their shapes."""
+    told = set(defaults_of(candidate))
+    if isinstance(candidate, Module | Function) and module.is_extension(candidate):
+        told.update(problem._sizes_in_inputs())
+    return told
+
+
 def require_known_settings(
     candidates: Sequence[Candidate], problem: Problem, given: Settings
 ) -> None:

@@ -16,7 +16,7 @@ from gpulab.checking.running import run_and_compare
 from gpulab.errors import CompileError, KernelError, UnsupportedInput
 from gpulab.problems.cases import cases_for
 from gpulab.problems.problem import Problem
-from gpulab.runtime.module import Function, Module, default_device, parameters_of
+from gpulab.runtime.module import Function, Module, default_device
 from gpulab.tables import counted
 
 _CPU = torch.device("cpu")
@@ -47,7 +47,7 @@ def check(
 
     function = harness.function_for(kernel, problem)
     harness.settings_for(function, problem, settings)  # Names a parameter that matches nothing.
-    cases = cases_for(problem, {parameter.name for parameter in parameters_of(function)})
+    cases = cases_for(problem, candidates.names_told(function, problem))
     if place.type == "cuda":
         report = _check_on_gpu(function, cases, place, settings)
     else:
@@ -128,8 +128,7 @@ def _check_on_gpu(
         obstacles = [str(error).partition("\n")[0]]
 
     remark = f"It was not traced, {_UNSEEN}: {obstacles[0].rstrip('.')}." if obstacles else ""
-    told = {parameter.name for parameter in parameters_of(function)}
-    large = scale.case_to_fill_a_gpu(cases[0], told)
+    large = scale.case_to_fill_a_gpu(cases[0], candidates.names_told(function, cases[0]))
     results = _try_cases(function, [*cases, large] if large else cases, gpu, settings, traced=())
     return CheckReport(name, "cuda", results, "the GPU", remark)
 

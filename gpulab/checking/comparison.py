@@ -77,7 +77,11 @@ def _misfit(problem: Problem, outputs: Tensors) -> str | None:
     """Shapes are never broadcast."""
     for name, blank in problem._blank_outputs().items():
         if name not in outputs:
-            return f"there is no output {name}, only {', '.join(outputs)}"
+            return (
+                f"there is no output {name}, only {', '.join(outputs)}"
+                if outputs
+                else f"there is no output {name}"
+            )
         output = outputs[name]
         if output.shape != blank.shape:
             return f"{name} has shape {tuple(output.shape)}, not {tuple(blank.shape)}"

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -52,6 +55,20 @@ class PoisonedOutputs:
             if not is_poison(whole[-_GUARD:]).all():
                 complaints.append(f"the kernel wrote past the end of {name}")
         return complaints
+
+
+@contextlib.contextmanager
+def new_tensors_poisoned() -> Iterator[None]:
+    """Makes `torch::empty` give NaN, where it might hand back the reference's freed answer."""
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*[dD]eterministic")
+            yield
+    finally:
+        torch._C._set_deterministic_algorithms(was_on, warn_only=only_warned)
 
 
 def empty_outputs(problem: Problem, blanks: Tensors, device: torch.device) -> Tensors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 
 import torch
@@ -10,12 +11,12 @@ from gpulab.checking import harness
 from gpulab.checking.candidates import PythonCall, Runnable
 from gpulab.checking.comparison import Comparison, compare
 from gpulab.checking.harness import Kernel, Settings
-from gpulab.checking.outputs import PoisonedOutputs, bits
+from gpulab.checking.outputs import PoisonedOutputs, bits, new_tensors_poisoned
 from gpulab.emulator.tracing.findings import Finding
 from gpulab.emulator.tracing.tables import Level
 from gpulab.problems.problem import Problem
 from gpulab.problems.tensors import Tensors
-from gpulab.runtime.module import Function, program_of, traced_call
+from gpulab.runtime.module import Function, is_extension, program_of, traced_call
 
 _MOST_FINDINGS = 3
 _LEAVE_OUTPUTS = ("race", "uninitialized")  # Any other fault stops the call.
@@ -38,8 +39,8 @@ def run_once(kernel: Kernel, problem: Problem, inputs: Tensors, settings: Settin
     """The kernel's outputs, with NaN wherever it wrote no floating-point number."""
     function = harness.function_for(kernel, problem)
     outputs = poisoned_outputs(function, problem, inputs).tensors
-    function(**harness.arguments_for(function, problem, inputs | outputs, settings))
-    return outputs
+    result = function(**harness.arguments_for(function, problem, inputs | outputs, settings))
+    return harness.outputs_of(problem, outputs, result)
 
 
 def run_and_compare(
@@ -60,8 +61,11 @@ def run_and_compare(
         if trace and problem._device_of(inputs).type == "cpu":
             traced, _ = traced_call(runnable, (), arguments, Level.FINDINGS)
             findings = [finding for finding in traced.findings if not finding.is_warning]
+            result = traced.result
         else:
-            runnable(**arguments)
+            with new_tensors_poisoned() if is_extension(runnable) else contextlib.nullcontext():
+                result = runnable(**arguments)
+        outputs = harness.outputs_of(problem, outputs, result)
 
     faults = _describe(findings, runnable) if isinstance(runnable, Function) else []
     if any(finding.kind not in _LEAVE_OUTPUTS for finding in findings):

@@ -6,7 +6,7 @@ import math
 
 import torch
 
-from gpulab.checking import harness
+from gpulab.checking import candidates, harness
 from gpulab.errors import CompileError, KernelError, UnsupportedInput
 from gpulab.problems.problem import Problem
 from gpulab.runtime.module import Function, parameters_of, threads_launched
@@ -66,7 +66,7 @@ def case_for_a_fixed_grid(
     function: Function, small: Problem, settings: harness.Settings
 ) -> Problem | None:
     """If the grid does not grow with the input, a case with far more outputs than threads."""
-    told = {parameter.name for parameter in parameters_of(function)}
+    told = candidates.names_told(function, small)
     name = small._batch_name(told)
     if name is None:
         return None

@@ -70,7 +70,7 @@ class Machine:
         with self.lock, contextlib.ExitStack() as cleanup:
             buffers = []
             for span in _merge_overlaps(arrays):
-                address = self._copy_in(span)
+                address = self.copy_in(span)
                 cleanup.callback(self._runtime.gpulab_release, address)
                 buffers.append((span, address))
             yield [_locate(array, buffers) for array in arrays]
@@ -119,7 +119,18 @@ class Machine:
             math.prod(launch.grid) * math.prod(launch.block) for launch in launches[: count.value]
         ]
 
-    def _copy_in(self, array: HostArray) -> int:
+    def copy_out(self, host: int, buffer: int, size: int) -> None:
+        self._runtime.gpulab_copy_out(host, buffer, size)
+
+    def overwrite(self, buffer: int, host: int, size: int) -> None:
+        """Writes to a buffer that `copy_in` made."""
+        self._runtime.gpulab_overwrite(*map(ctypes.c_void_p, (buffer, host)), ctypes.c_size_t(size))
+
+    def release(self, buffer: int) -> None:
+        self._runtime.gpulab_release(buffer)
+
+    def copy_in(self, array: HostArray) -> int:
+        """Returns the address of a new guarded buffer. With address 0, it counts as unwritten."""
         offset = array.offset_in_allocation % _ALLOCATION_ALIGNMENT
         address: int | None = self._runtime.gpulab_copy_in(
             array.name.encode(),

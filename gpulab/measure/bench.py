@@ -121,7 +121,7 @@ def _verdict_without_gpu(
     if not report.passed:
         return False, report.largest_difference, ", and gpulab.check says what is wrong"
     # The whole problem if that is quick, and else a part with sides that small cases do not have.
-    relatives = [problem, *problem._single_items(candidates.defaults_of(kernel))]
+    relatives = [problem, *problem._single_items(candidates.names_told(kernel, problem))]
     case = next(filter(scale.is_quick_to_emulate, relatives), None)
     result = try_case(kernel, case, torch.device("cpu"), settings, trace=False) if case else None
     if result and result.outcome == "wrong":

@@ -20,7 +20,7 @@ from gpulab.measure.progress import with_progress
 from gpulab.measure.trials import Peer, Result, Run, Trial
 from gpulab.problems.problem import Problem
 from gpulab.problems.tensors import Tensors
-from gpulab.runtime.module import without_waiting
+from gpulab.runtime.module import is_extension, without_waiting
 
 
 def measure(problem: Problem, trials: Sequence[Trial], *, progress: bool = True) -> Run:
@@ -111,12 +111,15 @@ def _call(runnable: Runnable, problem: Problem, inputs: Tensors, trial: Trial) -
     blanks = outputs_to_write(runnable, problem)
     tensors = empty_outputs(problem, blanks, torch.device("cuda")) | inputs
     if isinstance(runnable, PythonCall):
-        return functools.partial(_run_and_keep, runnable, tensors, [])
+        return functools.partial(_run_and_keep, functools.partial(runnable.run, tensors), [])
     arguments = harness.arguments_for(runnable, problem, tensors, trial.settings)
-    return without_waiting(runnable, **arguments)
+    call = without_waiting(runnable, **arguments)
+    if is_extension(runnable):
+        return functools.partial(_run_and_keep, call, [])
+    return call
 
 
-def _run_and_keep(call: PythonCall, tensors: Tensors, kept: list[Tensors]) -> None:
+def _run_and_keep(call: timing.Call, kept: list[object]) -> None:
     """Keeping the outputs stops the allocator from handing the next call memory that is in L2."""
     kept.clear()
-    kept.append(call.run(tensors))
+    kept.append(call())

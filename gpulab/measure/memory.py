@@ -13,6 +13,7 @@ from gpulab.checking import candidates
 from gpulab.checking.candidates import Candidate
 from gpulab.measure import timing
 from gpulab.problems.problem import Problem
+from gpulab.runtime.module import is_extension
 
 Result = TypeVar("Result")
 
@@ -83,7 +84,8 @@ def within_memory(
 
 def sizes_told_to_all(kernels: Sequence[Candidate]) -> set[str] | None:
     """A kernel that is not told a size takes it for granted. None if there is no such kernel."""
-    told = [set(candidates.defaults_of(kernel)) for kernel in candidates.kernels_among(kernels)]
+    plain = [kernel for kernel in candidates.kernels_among(kernels) if not is_extension(kernel)]
+    told = [set(candidates.defaults_of(kernel)) for kernel in plain]
     return set.intersection(*told) if told else None
 
 

@@ -47,7 +47,9 @@ def traffic_table(
     """None if no kernel runs cleanly."""
     if not kernels:
         return None
-    told = set.intersection(*(set(candidates.defaults_of(kernel)) for kernel in kernels.values()))
+    told = set.intersection(
+        *(candidates.names_told(kernel, problem) for kernel in kernels.values())
+    )
     sample = problem._sample(told)
     if not scale.can_be_emulated(sample):
         return None

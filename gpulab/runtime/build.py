@@ -59,6 +59,8 @@ class Recipe:
     cuda_flags: tuple[str, ...] = ()
     nvcc: toolchain.Compiler | None = None
     objects: tuple[Path, ...] = ()  # From `build_object`, to be linked in.
+    link_flags: tuple[str, ...] = ()
+    uses_torch: bool = False  # Its real headers, which choose the C++ standard.
     # With a prelude, `cpp_source` is CUDA for the emulator, and these includes stand before it.
     prelude: str = ""
 
@@ -109,6 +111,7 @@ def _key(recipe: Recipe) -> str:
         [
             repr((recipe.prelude, recipe.cpp_source, recipe.cpp_flags, recipe.headers)),
             repr((recipe.cuda_source, recipe.cuda_flags, recipe.nvcc)),
+            repr((recipe.link_flags, recipe.uses_torch)),
             repr((toolchain.host_compiler(), toolchain.nvcc_host_compiler())),
             torch.__version__,
             folder_digest(FRONT_END_FOLDER, ("*.py",)) if recipe.prelude else "",
@@ -165,9 +168,10 @@ def _translate(recipe: Recipe, folder: Path) -> Translation:
     compiler = toolchain.host_compiler()
     flags = [
         *(*_COMMON_FLAGS, *preprocessor_flags(clang=compiler.is_clang)),
-        *(flag for flag in recipe.cpp_flags if flag.startswith(_MACRO_FLAGS)),
+        *(flag for flag in recipe.cpp_flags if flag.startswith((*_MACRO_FLAGS, "-std="))),
         *(f"-I{path}" for path in recipe.include_folders),
         *("-isystem", sysconfig.get_path("include")),
+        "-iquote.",  # A stand-in header may include one of the recipe's.
     ]
     (folder / "source.cu").write_text(recipe.cpp_source, encoding="utf-8")
     try:
@@ -186,6 +190,7 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
 
     toolchain.put_ninja_on_path()
     name = f"gpulab_{uuid.uuid4().hex}"
+    standard = () if recipe.uses_torch else _COMMON_FLAGS
     link_flags = []
     if recipe.nvcc:
         cpp_extension.CUDA_HOME = str(toolchain.cuda_home(recipe.nvcc))
@@ -193,9 +198,10 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
         link_flags = toolchain.cuda_runtime_flags(recipe.nvcc)
     elif sys.platform == "darwin":
         link_flags = ["-undefined", "dynamic_lookup"]
+    link_flags += recipe.link_flags
 
     def hide_abi_warning(record: logging.LogRecord) -> bool:
-        return False  # It is about linking to libtorch, which these libraries never do.
+        return False  # It warns of any compiler that is not called g++.
 
     logger = logging.getLogger(cpp_extension.__name__)
     logger.addFilter(hide_abi_warning)
@@ -204,11 +210,11 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
             name,
             cpp_sources=recipe.cpp_source,
             cuda_sources=recipe.cuda_source,
-            extra_cflags=_quote([*_COMMON_FLAGS, "-fvisibility=hidden", *recipe.cpp_flags]),
-            extra_cuda_cflags=_quote([*_COMMON_FLAGS, *_nvcc_flags(), *recipe.cuda_flags]),
+            extra_cflags=_quote([*standard, "-fvisibility=hidden", *recipe.cpp_flags]),
+            extra_cuda_cflags=_quote([*standard, *_nvcc_flags(), *recipe.cuda_flags]),
             extra_include_paths=[str(path) for path in recipe.include_folders],
-            # The `#` ends the shell command before torch's own libraries. None is needed, they
-            # slow the link down, and torch does not quote their folder.
+            # The `#` ends the shell command before torch's own libraries. Most builds need none,
+            # they slow the link down, and torch does not quote their folder.
             extra_ldflags=[
                 *_quote([*map(str, recipe.objects), *link_flags, "-o", f"{name}.so"]),
                 "#",

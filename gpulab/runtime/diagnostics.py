@@ -129,7 +129,7 @@ def _errors(log: str) -> list[_Error]:
         if line is None and (mention := _MENTION.search("\n".join(error.notes))):
             line = int(mention[1] or mention[2])
         place = f"line {line}" if line else f"{file}, line {error.line}"
-        if own_header := re.fullmatch(r"\d+_(.*)", file):
+        if own_header := re.fullmatch(r"(?:cpp)?\d+_(.*)", file):
             place = f"{own_header[1]}, line {error.line}"
         errors.setdefault(place, _Error(place, line, error.words))
     return list(errors.values())

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 
@@ -23,9 +24,9 @@ from gpulab.runtime.output import c_output_discarded
 from gpulab.runtime.parameters import Argument, Number, Parameter, Passing
 from gpulab.runtime.source import MAIN_FILE
 
-__all__ = ["EmulatedLibrary", "Traced", "machine", "recipe_for"]
+__all__ = ["PRELUDE", "EmulatedLibrary", "Traced", "machine", "recipe_for"]
 
-_PRELUDE = "".join(
+PRELUDE = "".join(
     f'#include "{header}"\n'
     for header in (
         "cuda_runtime.h",
@@ -52,6 +53,8 @@ class Traced(NamedTuple):
     findings: list[Finding]
     tables: Tables
     symbols: Symbols
+    result: Any = None
+    tensors: Mapping[str, torch.Tensor] = {}  # Those that an extension made, by their names.
 
 
 class _Faulted(Exception):
@@ -63,21 +66,27 @@ class EmulatedLibrary(Library):
     def __init__(self, program: Program) -> None:
         diagnostics.refuse_as_nvcc_does(program.source)
         self._machine = machine()
+        self._recipe = self._recipe_of(program)
+        path = program.build(self._recipe)
+        self._load(program, path)
+        self._symbols = Symbols(debug_file(path), self.handle.gpulab_call, MAIN_FILE)
+
+    def _recipe_of(self, program: Program) -> Recipe:
         macros = [flag for flag in program.flags if flag.startswith(("-D", "-U"))]
-        self._recipe = recipe_for(
+        return recipe_for(
             program.with_entry_points(program.source.text),
             program.source.headers,
             [*macros, *devices.flags_for(program.emulated_gpu)],
-            _PRELUDE,
+            PRELUDE,
         )
-        path = program.build(self._recipe)
+
+    def _load(self, program: Program, path: Path) -> None:
         with self._machine.lock:  # Loading and unloading both call into the runtime.
             super().__init__(program, path)
             unloading.when_collected(self.handle)
             unloading.close_unused()
-        self._symbols = Symbols(debug_file(path), self.handle.gpulab_call, MAIN_FILE)
 
-    def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+    def call(self, signature: Signature, arguments: Sequence[Argument]) -> Any:
         try:
             return self._run(signature, arguments)
         except _Faulted as faulted:
@@ -90,10 +99,9 @@ class EmulatedLibrary(Library):
         size. It stops after 4,096 launches, and prints nothing. A launch that a GPU refuses
         raises KernelError at once, even if the host code would have cleared the error.
         """
-        numbers = [argument if isinstance(argument, Number) else 0 for argument in arguments]
         with c_output_discarded(), self._machine.rehearsing() as count_threads:
             try:
-                self._run(signature, numbers)
+                self._run(signature, self._without_data(arguments))
             except _Faulted as faulted:
                 if faulted.fault.kind != b"rehearsed-enough":
                     raise self._error_of(faulted.fault) from None
@@ -101,10 +109,10 @@ class EmulatedLibrary(Library):
 
     def trace(self, signature: Signature, arguments: Sequence[Argument], level: Level) -> Traced:
         """Like a call, this leaves the tensors as they were if there is a fault."""
-        host_findings = []
+        host_findings, result = [], None
         with self._machine.tracing(level) as copy_tables:
             try:
-                self._run(signature, arguments)
+                result = self._run(signature, arguments)
             except _Faulted:
                 pass  # It is in the tables.
             except KernelError as error:
@@ -115,7 +123,10 @@ class EmulatedLibrary(Library):
             address for row in (*tables.sites, *actors) for address in frames_of(row)
         )
         findings = host_findings + self._findings(tables.faults)
-        return Traced(findings, tables, self._symbols)
+        return Traced(findings, tables, self._symbols, result)
+
+    def _without_data(self, arguments: Sequence[Argument]) -> list[Any]:
+        return [argument if isinstance(argument, Number) else 0 for argument in arguments]
 
     def _findings(self, faults: Sequence[Fault]) -> list[Finding]:
         needs_text = any(fault.column or fault.allocator.frame_count for fault in faults)
@@ -141,7 +152,7 @@ class EmulatedLibrary(Library):
             message += f", on line {finding.line}\n{self.program.source.quote(finding.line)}"
         return Interrupted(message, finding.line)
 
-    def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+    def _run(self, signature: Signature, arguments: Sequence[Argument]) -> Any:
         arrays = {
             position: _host_array(signature.parameters[position], argument)
             for position, argument in enumerate(arguments)

@@ -11,8 +11,10 @@ import torch
 
 from gpulab.errors import CompileError, KernelError
 from gpulab.runtime import nvcc, toolchain, waiting
+from gpulab.runtime.build import Recipe
 from gpulab.runtime.library import Library, Program, Reply, Signature
 from gpulab.runtime.parameters import Argument, Number
+from gpulab.runtime.toolchain import Compiler
 
 OLDEST_WITH_MMA = 75
 
@@ -78,7 +80,7 @@ def _why_unseen() -> str:
 
 class GpuLibrary(Library):
     def __init__(self, program: Program, architecture: int) -> None:
-        recipe = nvcc.recipe(program, nvcc.choose(architecture), architecture)
+        recipe = self._recipe_of(program, nvcc.choose(architecture), architecture)
         super().__init__(program, program.build(recipe))
         self.handle.gpulab_take_error.restype = ctypes.c_char_p
 
@@ -127,6 +129,9 @@ class GpuLibrary(Library):
             return reply.read(signature, status)
 
         return enqueue
+
+    def _recipe_of(self, program: Program, compiler: Compiler, architecture: int) -> Recipe:
+        return nvcc.recipe(program, compiler, architecture)
 
     def _wait(self, signature: Signature) -> None:
         self.handle.gpulab_synchronize()

@@ -5,16 +5,18 @@ from __future__ import annotations
 import abc
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gpulab.errors import KernelError, UnsupportedInput
 from gpulab.runtime import diagnostics
 from gpulab.runtime.build import Recipe, build
 from gpulab.runtime.direct_build import BuildFailed
-from gpulab.runtime.parameters import Argument, CType, Number, Parameter, Passing, literal_value
+from gpulab.runtime.extensions.sources import Extension
+from gpulab.runtime.parameters import CType, Number, Parameter, Passing, literal_value
 from gpulab.runtime.source import MAIN_FILE, Source
 
 INCLUDE_FOLDER = Path(__file__).parent / "include"
@@ -32,6 +34,7 @@ class Program:
     functions: tuple[str, ...]
     flags: tuple[str, ...]
     emulated_gpu: str | None = None  # The one that the emulator plays. A real GPU ignores it.
+    extension: Extension | None = None  # If so, the source itself says which functions it has.
 
     def with_entry_points(self, text: str) -> str:
         bindings = " ".join(f"GPULAB_BIND({name})" for name in self.functions)
@@ -42,9 +45,9 @@ class Program:
             '#include "gpulab_entry_points.h"\n'
         )
 
-    def build(self, recipe: Recipe) -> Path:
+    def build(self, recipe: Recipe, builder: Callable[[Recipe], Path] = build) -> Path:
         try:
-            return build(recipe)
+            return builder(recipe)
         except BuildFailed as failure:
             error = diagnostics.compile_error(str(failure), self.source, emulated=not recipe.nvcc)
         raise error
@@ -95,10 +98,23 @@ class Library(abc.ABC):
         self.program = program
         self.path = path
         self.handle = ctypes.CDLL(str(path))
-        self.handle.gpulab_function.restype = ctypes.POINTER(_CFunction)
+        if hasattr(self.handle, "gpulab_function"):  # An extension for the GPU has none.
+            self.handle.gpulab_function.restype = ctypes.POINTER(_CFunction)
+
+    @property
+    def functions(self) -> Sequence[str]:
+        return self.program.functions
+
+    @property
+    def attributes(self) -> Mapping[str, object]:
+        """What its module has beside functions."""
+        return {}
+
+    def register_operators(self, functions: Mapping[str, Callable[..., Any]]) -> None:  # noqa: B027
+        """Puts those of an extension into `torch.ops`. `functions` are its module's."""
 
     @abc.abstractmethod
-    def call(self, signature: Signature, arguments: Sequence[Argument]) -> Number | None:
+    def call(self, signature: Signature, arguments: Sequence[Any]) -> Any:
         """Runs a host function and waits for all that it launched."""
 
     def signature(self, name: str) -> Signature:

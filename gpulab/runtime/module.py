@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,9 +17,13 @@ from gpulab.emulator.tracing.tables import Level
 from gpulab.errors import CompileError
 from gpulab.runtime import gpu
 from gpulab.runtime.emulated import EmulatedLibrary, Traced
+from gpulab.runtime.extensions.emulated import EmulatedExtension
+from gpulab.runtime.extensions.gpu import GpuExtension
+from gpulab.runtime.extensions.sources import extension_in
+from gpulab.runtime.extensions.tensors import map_tensors, tensors_in
 from gpulab.runtime.library import Library, Program, Signature
 from gpulab.runtime.output import c_output_to_python
-from gpulab.runtime.parameters import Argument, Number, Parameter
+from gpulab.runtime.parameters import Parameter
 from gpulab.runtime.source import Source
 
 _CPU = torch.device("cpu")
@@ -51,9 +56,10 @@ def compile(
     flags: Sequence[str] = (),
     gpu: str | None = None,
 ) -> Module:
-    """Compiles plain CUDA C++, and returns a module with its host functions as attributes.
+    """Compiles CUDA C++, and returns a module with its host functions as attributes.
 
-    `functions` names the host functions to bind; by default, all ordinary ones at file scope.
+    `functions` names the host functions to bind; by default, all ordinary ones at file scope. A
+    PyTorch extension that has PYBIND11_MODULE or TORCH_LIBRARY names its own.
     `name` labels the module in tables and plots. `flags` go to nvcc; the emulator takes only the
     `-D` and `-U` among them. `gpu`, such as "H100", is the GPU that the emulator plays.
     Raises CompileError.
@@ -78,6 +84,8 @@ def compile(
             raise CompileError(
                 f"{function} is a kernel: name the host function that launches it with <<<>>>"
             )
+    if extension := extension_in(text, functions, name):
+        return Module(Program(text, (), tuple(flags), gpu, extension), name)
     return Module(Program(text, names, tuple(flags), gpu), name)
 
 
@@ -91,11 +99,16 @@ class Module:
         self._gpu_refusal = ""  # Why this machine's GPU cannot run it, though the emulator can.
         library = self._first_library()
         self._functions = {
-            name: Function(self, library.signature(name)) for name in program.functions
+            name: Function(self, library.signature(name)) for name in library.functions
         }
+        self._attributes = library.attributes
+        library.register_operators(self._functions)
 
     def __getattr__(self, name: str) -> Function:
         functions: dict[str, Function] = self.__dict__.get("_functions", {})
+        attributes: dict[str, Any] = self.__dict__.get("_attributes", {})
+        if name in attributes:  # A constant that an extension has set.
+            return attributes[name]  # type: ignore[no-any-return]
         if name not in functions:
             known = ", ".join(functions) or "none"
             raise AttributeError(f"there is no host function {name}; this module has {known}")
@@ -128,10 +141,15 @@ class Module:
             raise CompileError(f"{self._gpu_refusal}\nCPU tensors run it on the emulator.")
         target = gpu.architecture(device) if device.type == "cuda" else None
         if target not in self._libraries:
-            self._libraries[target] = (
-                gpu.GpuLibrary(self._program, target) if target else EmulatedLibrary(self._program)
-            )
+            self._libraries[target] = _load(self._program, target)
         return self._libraries[target]
+
+
+def _load(program: Program, architecture: int | None) -> Library:
+    """Builds for a GPU of that architecture, or with None for the emulator."""
+    if program.extension:
+        return GpuExtension(program, architecture) if architecture else EmulatedExtension(program)
+    return gpu.GpuLibrary(program, architecture) if architecture else EmulatedLibrary(program)
 
 
 class Function:
@@ -142,17 +160,21 @@ class Function:
         self._signature = signature
         self.__name__ = signature.name
 
-    def __call__(self, *positional: object, **named: object) -> Number | None:
+    def __call__(self, *positional: object, **named: object) -> Any:
         """Runs the function and waits for its kernels. A fault raises KernelError."""
         arguments, device = self._bind(positional, named)
         library = self._module._library(device)
+        extension = self._module._program.extension
+        if isinstance(library, GpuExtension) and extension and extension.is_inline:
+            # As with PyTorch's load_inline, so that the user's own timing loop stays honest.
+            return library.prepare(self._signature_in(library), arguments)()
         with contextlib.ExitStack() as context:
             if device.type == "cuda":
                 context.enter_context(torch.cuda.device(device))
             context.enter_context(c_output_to_python())
-            return library.call(self._signature, arguments)
+            return library.call(self._signature_in(library), arguments)
 
-    def enqueue(self, *positional: object, **named: object) -> Number | None:
+    def enqueue(self, *positional: object, **named: object) -> Any:
         """Runs the function and does not wait for its kernels, as CUDA itself would not.
 
         A launch that names no stream goes to the default one. The emulator finishes all the same.
@@ -162,15 +184,21 @@ class Function:
         if not isinstance(library, gpu.GpuLibrary):
             return self(*positional, **named)
         with torch.cuda.device(device):
-            return library.prepare(self._signature, arguments)()
+            return library.prepare(self._signature_in(library), arguments)()
 
     def __repr__(self) -> str:
         names = ", ".join(parameter.name for parameter in self._signature.parameters)
         return f"<CUDA function {self._module._name}.{self.__name__}({names})>"
 
+    def _signature_in(self, library: Library) -> Signature:
+        """An extension's two builds need not list their functions in the same order."""
+        if self._module._program.extension is None:
+            return self._signature
+        return replace(self._signature, index=library.signature(self.__name__).index)
+
     def _bind(
         self, positional: Sequence[object], named: dict[str, object]
-    ) -> tuple[list[Argument], torch.device]:
+    ) -> tuple[list[Any], torch.device]:
         parameters = self._signature.parameters
         names = [parameter.name for parameter in parameters]
         usage = f"{self.__name__}({', '.join(names)})"
@@ -182,20 +210,24 @@ class Function:
                 raise TypeError(f"{usage} {problem} {name}")
         values = dict(zip(names, positional, strict=False)) | named
         for parameter in parameters:
-            if parameter.default is not None:
+            if parameter.has_default:
                 values.setdefault(parameter.name, parameter.default)
         if missing := [name for name in names if name not in values]:
             raise TypeError(f"{usage} takes {len(names)} arguments: {', '.join(missing)} missing")
 
         arguments = [parameter.accept(values[parameter.name]) for parameter in parameters]
+        if self._module._program.extension:  # It may take tensors of the host's too.
+            places = [tensor.device for tensor in tensors_in(arguments)]
+            usual = _CPU if places else default_device(self)
+            return arguments, next((place for place in places if place.type == "cuda"), usual)
         tensor_devices = {
             name: argument.device
             for name, argument in zip(names, arguments, strict=True)
             if isinstance(argument, torch.Tensor)
         }
         if len(set(tensor_devices.values())) > 1:
-            places = ", ".join(f"{name} is on {device}" for name, device in tensor_devices.items())
-            raise ValueError(f"all tensors must be on one device, but {places}")
+            where = ", ".join(f"{name} is on {device}" for name, device in tensor_devices.items())
+            raise ValueError(f"all tensors must be on one device, but {where}")
         if not tensor_devices:
             return arguments, default_device(self)
         return arguments, next(iter(tensor_devices.values()))
@@ -218,6 +250,11 @@ def program_of(compiled: Function | Module) -> Program:
     return _module_of(compiled)._program
 
 
+def is_extension(compiled: Function | Module) -> bool:
+    """Whether its functions take whole tensors, and may return their outputs."""
+    return program_of(compiled).extension is not None
+
+
 def name_of(compiled: Function | Module) -> str:
     return _module_of(compiled)._name
 
@@ -226,7 +263,7 @@ def with_parameter_names(function: Function, names: Sequence[str]) -> Function:
     """The same function, with its first parameters renamed. Any others need defaults."""
     given = parameters_of(function)
     others = given[len(names) :]
-    if len(given) < len(names) or any(parameter.default is None for parameter in others):
+    if len(given) < len(names) or not all(parameter.has_default for parameter in others):
         raise TypeError(
             f"{function.__name__} must take the {len(names)} parameters {', '.join(names)}, "
             f"but it takes {len(given)}"
@@ -241,7 +278,7 @@ def without_waiting(function: Function, **named: object) -> Callable[[], object]
     arguments, device = function._bind((), named)
     library = function._module._library(device)
     assert isinstance(library, gpu.GpuLibrary)
-    return library.prepare(function._signature, arguments)
+    return library.prepare(function._signature_in(library), arguments)
 
 
 def traced_call(
@@ -253,24 +290,24 @@ def traced_call(
     library = function._module._library(_CPU)
     assert isinstance(library, EmulatedLibrary)
     with c_output_to_python():
-        traced = library.trace(function._signature, arguments, level)
+        traced = library.trace(function._signature_in(library), arguments, level)
     tensors = {
         parameter.name: argument
         for parameter, argument in zip(parameters_of(function), arguments, strict=True)
         if isinstance(argument, torch.Tensor)
     }
-    return traced, tensors
+    return traced, {**traced.tensors, **tensors}
 
 
 def threads_launched(function: Function, named: dict[str, object]) -> list[int]:
-    """The size of each launch that a call would make. No kernel runs, so tensors may be None."""
+    """The size of each launch that a call would make. No kernel runs, so tensors need no data."""
     arguments, _ = function._bind((), named)
     library = function._module._library(_CPU)
     assert isinstance(library, EmulatedLibrary)
-    return library.rehearse(function._signature, arguments)
+    return library.rehearse(function._signature_in(library), arguments)
 
 
-def _on_cpu(arguments: Sequence[Argument]) -> list[Argument]:
+def _on_cpu(arguments: Sequence[Any]) -> list[Any]:
     """Whole storages move, so that slices stay as misaligned and as overlapping as they are."""
     storages: dict[int, torch.UntypedStorage] = {}
 
@@ -281,7 +318,7 @@ def _on_cpu(arguments: Sequence[Argument]) -> list[Argument]:
         view = (int(tensor.storage_offset()), tensor.shape, tensor.stride())
         return torch.empty(0, dtype=tensor.dtype).set_(storages[storage.data_ptr()], *view)
 
-    return [moved(value) if isinstance(value, torch.Tensor) else value for value in arguments]
+    return [map_tensors(moved, argument) for argument in arguments]
 
 
 def _module_of(compiled: Function | Module) -> Module:

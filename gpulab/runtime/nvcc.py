@@ -25,7 +25,7 @@ _TRIAL_FILE = Path(__file__).with_name("trial.cu")
 _EMULATOR_REMAINS = "CPU tensors still run on the emulator."
 
 # torch turns half's operators off for its own headers' sake. Plain CUDA expects them.
-_AS_PLAIN_NVCC = (
+AS_PLAIN_NVCC = (
     "-U__CUDA_NO_HALF_OPERATORS__",
     "-U__CUDA_NO_HALF_CONVERSIONS__",
     "-U__CUDA_NO_HALF2_OPERATORS__",
@@ -80,7 +80,7 @@ def recipe(program: Program, nvcc: Compiler, architecture: int) -> Recipe:
         include_folders=(INCLUDE_FOLDER,),
         headers=program.source.headers,
         cuda_source=f'#include "{OLDER_CUDA_HEADER.name}"\n{source}',
-        cuda_flags=(_target_flag(architecture), "-lineinfo", *_AS_PLAIN_NVCC, *program.flags),
+        cuda_flags=(target_flag(architecture), "-lineinfo", *AS_PLAIN_NVCC, *program.flags),
         nvcc=nvcc,
     )
 
@@ -91,7 +91,7 @@ def forget_trials() -> None:
     cache.remove_all(".trial")
 
 
-def _target_flag(architecture: int) -> str:
+def target_flag(architecture: int) -> str:
     return f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
 
 

@@ -7,6 +7,7 @@ import enum
 import numbers
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -16,6 +17,9 @@ class Passing(enum.IntEnum):
     POINTER = 1
     CONST_POINTER = 2
     STREAM = 3
+    # Only for an extension, whose arguments stay Python's objects.
+    TENSOR = 4
+    OBJECT = 5
 
 
 class CType(ctypes.Structure):
@@ -39,7 +43,17 @@ class Parameter:
     name: str
     passing: Passing
     dtype: torch.dtype | None  # None for `void*` and structs.
-    default: Number | None = None
+    default: Any = None
+    takes_none: bool = False  # As a std::optional does.
+    defaults_to_none: bool = False
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not None or self.defaults_to_none
+
+    @property
+    def takes_tensor(self) -> bool:
+        return self.is_pointer or self.passing == Passing.TENSOR
 
     @property
     def is_pointer(self) -> bool:
@@ -54,8 +68,14 @@ class Parameter:
             return "d"
         return "q" if self.dtype.is_signed else "Q"
 
-    def accept(self, value: object) -> Argument:
+    def accept(self, value: object) -> Any:
         """Returns the value as it will be passed, or says what is wrong with it."""
+        if self.passing == Passing.OBJECT or (value is None and self.takes_none):
+            return value
+        if self.passing == Passing.TENSOR:
+            if isinstance(value, torch.Tensor):
+                return value
+            raise self._wrong_type("a tensor", value)
         if self.is_pointer:
             return self._accept_tensor(value)
         if self.passing == Passing.STREAM:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from gpulab.cuda_source.tokens import tokenize
 
 MAIN_FILE = "kernel.cu"  # What compilers call the source in their messages.
 
-_LOCAL_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
+_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)([<"])([^">\n]+)[">]', re.MULTILINE)
 _NOT_CALLABLE = {"__global__", "__device__", "template", "static", "inline", "::", "operator"}
 
 
@@ -36,31 +36,45 @@ class Source:
     headers: tuple[tuple[str, str], ...]  # File name in the build folder, and text.
 
     @classmethod
-    def read(cls, text: str, folder: Path) -> Source:
-        """Takes in the headers that `#include "..."` finds from `folder`, as they are now."""
+    def read(
+        cls, text: str, folder: Path, include_folders: Sequence[Path] = (), *, prefix: str = ""
+    ) -> Source:
+        """Takes in the headers that `#include "..."` finds from `folder`, as they are now.
+
+        `include_folders` are searched next, as with -I. `prefix` keeps the names of the headers
+        apart from those of another source in the same build.
+        """
         names: dict[Path, str] = {}
         headers: dict[str, str] = {}
 
         def take_headers(text: str, folder: Path) -> str:
             def rename(include: re.Match[str]) -> str:
-                path = (folder / include[2]).resolve()
-                if not path.is_file():
+                folders = [folder, *include_folders] if include[2] == '"' else include_folders
+                candidates = ((place / include[3]).resolve() for place in folders)
+                path = next(filter(Path.is_file, candidates), None)
+                if path is None:
                     return include[0]
                 if path not in names:
-                    names[path] = name = f"{len(names)}_" + re.sub(r"[^\w.]", "_", path.name)
+                    name = f"{prefix}{len(names)}_" + re.sub(r"[^\w.]", "_", path.name)
+                    names[path] = name
                     # An accent in another encoding can only spoil a comment.
                     header = path.read_text(encoding="utf-8", errors="replace")
                     headers[name] = take_headers(header, path.parent)
                 return f'{include[1]}"{names[path]}"'
 
-            return _LOCAL_INCLUDE.sub(rename, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+            return _INCLUDE.sub(rename, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
 
         return cls(take_headers(text, folder), tuple(headers.items()))
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Its own text, and then its headers'."""
+        return (self.text, *(text for _, text in self.headers))
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for two sources that differ only in comments and white space."""
-        return digest(_normalise(text) for text in (self.text, *dict(self.headers).values()))
+        return digest(_normalise(text) for text in self.texts)
 
     @cached_property
     def definitions(self) -> list[Definition]:

@@ -124,7 +124,7 @@ def cuda_runtime_flags(nvcc: Compiler) -> list[str]:
     folders = [Path(flag.removeprefix("-L")) for flag in flags] + [cuda_home(nvcc) / "lib"]
     for folder in folders:
         for library in sorted(folder.glob("libcudart.so*")):
-            return [str(library), f"-Wl,-rpath,{folder}"]
+            return [str(library), f"-L{folder}", f"-Wl,-rpath,{folder}"]
     return ["-lcudart"]
 
 

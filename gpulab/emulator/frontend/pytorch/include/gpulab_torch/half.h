@@ -1,0 +1,82 @@
+// at::Half and at::BFloat16. Unlike CUDA's types, they mix freely with other numbers.
+#pragma once
+
+#include <limits>
+#include <type_traits>
+
+#include "cuda_bf16.h"
+#include "cuda_fp16.h"
+
+namespace c10 {
+
+template <typename Cuda>  // __half or __nv_bfloat16.
+struct Float16 {
+  struct from_bits_t {};
+  static constexpr from_bits_t from_bits() { return {}; }
+
+  uint16_t x;
+
+  // Declaring the copies makes each one an access that the emulator sees.
+  Float16() = default;
+  explicit Float16(const Float16&) = default;
+  template <typename = void>
+  constexpr Float16(const Float16& other) : Float16(other) {}
+  Float16& operator=(const Float16&) = default;
+  template <typename = void>
+  Float16& operator=(Float16&& other) {
+    return *this = other;
+  }
+
+  constexpr Float16(uint16_t bits, from_bits_t) : x(bits) {}
+  Float16(float value) : Float16(Cuda(value)) {}
+  Float16(const Cuda& value) : x(*reinterpret_cast<const uint16_t*>(&value)) {}
+  operator Cuda() const { return *reinterpret_cast<const Cuda*>(this); }
+  operator float() const { return float(*reinterpret_cast<const Cuda*>(this)); }
+
+  friend Float16 operator-(const Float16& a) { return -float(a); }
+
+// The result has the wider floating-point type of the two.
+#define GPULAB_MIXED(op, Other, Result, Exact)                                                  \
+  friend Result operator op(const Float16& a, Other b) { return Exact(float(a)) op Result(b); } \
+  friend Result operator op(Other a, const Float16& b) { return Result(a) op Exact(float(b)); }
+#define GPULAB_ARITHMETIC(op, assign)                                                             \
+  friend Float16 operator op(const Float16& a, const Float16& b) { return float(a) op float(b); } \
+  friend Float16& operator assign(Float16& a, const Float16& b) { return a = a op b; }            \
+  friend float& operator assign(float& a, const Float16& b) { return a assign float(b); }         \
+  GPULAB_MIXED(op, float, float, float)                                                           \
+  GPULAB_MIXED(op, double, double, double)                                                        \
+  GPULAB_MIXED(op, int, Float16, Float16)                                                         \
+  GPULAB_MIXED(op, int64_t, Float16, Float16)
+  GPULAB_ARITHMETIC(+, +=)
+  GPULAB_ARITHMETIC(-, -=)
+  GPULAB_ARITHMETIC(*, *=)
+  GPULAB_ARITHMETIC(/, /=)
+#undef GPULAB_ARITHMETIC
+#undef GPULAB_MIXED
+};
+
+using Half = Float16<__half>;
+using BFloat16 = Float16<__nv_bfloat16>;
+
+}  // namespace c10
+
+template <typename Cuda>
+struct std::numeric_limits<c10::Float16<Cuda>> {
+ private:
+  using Number = c10::Float16<Cuda>;
+  static constexpr bool is_half = std::is_same_v<Cuda, __half>;
+  static constexpr Number bits(uint16_t of_half, uint16_t of_bfloat16) {
+    return Number(is_half ? of_half : of_bfloat16, Number::from_bits());
+  }
+
+ public:
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false;
+  static constexpr bool has_infinity = true, has_quiet_NaN = true;
+  static constexpr int digits = is_half ? 11 : 8;
+  static constexpr Number min() { return bits(0x0400, 0x0080); }
+  static constexpr Number max() { return bits(0x7bff, 0x7f7f); }
+  static constexpr Number lowest() { return bits(0xfbff, 0xff7f); }
+  static constexpr Number epsilon() { return bits(0x1400, 0x3c00); }
+  static constexpr Number infinity() { return bits(0x7c00, 0x7f80); }
+  static constexpr Number quiet_NaN() { return bits(0x7e00, 0x7fc0); }
+};

@@ -1,0 +1,1 @@
+"""PyTorch extensions: sources whose host functions take and return `torch::Tensor`."""
