@@ -15,7 +15,7 @@ from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
 from gpulab.classroom import grader
 from gpulab.classroom.assignment import rubric_in, without_solutions
 from gpulab.classroom.exports import GradesCsv
-from gpulab.classroom.rubric import Rubric
+from gpulab.classroom.rubric import Rubric, refuse_stray_markers
 from gpulab.classroom.submission import (
     Cell,
     Submission,
@@ -56,6 +56,7 @@ class ClearCudaSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
 
     def preprocess_cell(self, cell: NotebookNode, resources: Resources, cell_index: int) -> Step:
         if rubric := _rubric_of([cell]):
+            refuse_stray_markers(rubric.text)
             cell.metadata.nbgrader.points = rubric.points
         if not is_cuda(cell.source):
             return super().preprocess_cell(cell, resources, cell_index)  # type: ignore[no-any-return]

@@ -98,7 +98,7 @@ def _parse(text: str, own_problem: Problem | None) -> Rubric:
     if not table.criterion:
         raise ValueError("it has no [[criterion]]")
 
-    public = tomllib.loads(_without_hidden_tests(text)).get("criterion", ())
+    public = tomllib.loads(_HIDDEN.sub("", text)).get("criterion", ())
     public_cases = [case for criterion in public for case in criterion.get("cases", ())]
 
     def cases_of(criterion: CriterionTable) -> list[Case]:
@@ -123,14 +123,16 @@ def _parse(text: str, own_problem: Problem | None) -> Rubric:
     return Rubric(text, function, parameters, criteria, table.limits, timed, own_problem)
 
 
-def _without_hidden_tests(text: str) -> str:
-    public = _HIDDEN.sub("", text)
-    if stray := _HIDDEN_MARKER.search(public):
+def refuse_stray_markers(text: str) -> None:
+    """Raises ValueError if cases that were meant to be hidden would reach the students.
+
+    Only handing out refuses such a rubric. One that is already out must still be graded by.
+    """
+    if stray := _HIDDEN_MARKER.search(_HIDDEN.sub("", text)):
         raise ValueError(
             f"{stray[0].strip()!r} hides nothing: hidden cases stand between the lines "
             "### BEGIN HIDDEN TESTS and ### END HIDDEN TESTS"
         )
-    return public
 
 
 def _criterion(table: CriterionTable, cases: Sequence[Case]) -> Criterion:
@@ -156,19 +158,20 @@ def _problem(fields: Fields, own_problem: Problem | None) -> Problem:
     """The problem of the fields' `kind`, or `own_problem` with the fields changed."""
     fields = dict(fields)
     kind = fields.pop("kind", None)
+    for name, value in fields.items():
+        if isinstance(value, str) and value.lower() in ("true", "false"):
+            fields[name] = value.lower() == "true"  # Python would take any text for true.
     if "dtype" in fields:
         fields["dtype"] = _dtype_named(fields["dtype"])
     if own_problem is not None:
         if kind is not None:
             raise ValueError(f"it has kind = {kind!r}, and was given a problem too")
-        _refuse_quoted_booleans(fields, own_problem)
         return own_problem.but(**fields)
     if not isinstance(kind, str) or kind not in _KINDS:
         raise ValueError(
             f"the problem's kind must be one of {', '.join(_KINDS)}, not {kind!r}; a problem of "
             "your own goes to grade(answer, rubric, problem)"
         )
-    _refuse_quoted_booleans(fields, _KINDS[kind])
     return _KINDS[kind](**fields)
 
 
@@ -177,10 +180,3 @@ def _dtype_named(name: object) -> torch.dtype:
     if not isinstance(dtype, torch.dtype):
         raise ValueError(f'dtype must be a name such as "float32" or "float16", not {name!r}')
     return dtype
-
-
-def _refuse_quoted_booleans(fields: Fields, defaults: Problem | type[Problem]) -> None:
-    """Python would take the text "false" for true."""
-    for name, value in fields.items():
-        if isinstance(value, str) and isinstance(getattr(defaults, name, None), bool):
-            raise ValueError(f"{name} must be true or false, without quotes, not {value!r}")

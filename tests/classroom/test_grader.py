@@ -162,9 +162,6 @@ def test_an_unreadable_submission_says_why(tmp_path, name, content, words):
         ('"Invert"', '"Sort"', "one of Invert"),
         ('"Invert"', '["Invert"]', "one of Invert"),
         ('"Invert"', '"Invert", dtype = 32', 'dtype must be a name such as "float32"'),
-        ('"Invert"', '"Invert", channels_last = "false"', "channels_last .* without quotes"),
-        ("points = 1", "points = 1\n### BEGIN HIDDEN TESTS", "hides nothing"),
-        ("points = 1", "# begin hidden tests\npoints = 1\n# end hidden tests", "hides nothing"),
         ("count)", "n)", "no n to pass"),
         ("[1, 1, 4, 8]", "[99, 99, 99, 99]", "too large"),
         ("shape = [1, 1, 4, 8]", "size = 4", "size"),
@@ -174,3 +171,9 @@ def test_an_unreadable_submission_says_why(tmp_path, name, content, words):
 def test_a_mistake_in_a_rubric_is_named(old, new, words):
     with pytest.raises(ValueError, match=f"the rubric cannot be used: .*{words}"):
         Rubric.parse(RUBRIC.replace(old, new))
+
+
+@pytest.mark.parametrize(("text", "meant"), [("false", False), ("True", True)])
+def test_a_quoted_boolean_means_what_it_says(text, meant):
+    rubric = Rubric.parse(RUBRIC.replace('"Invert"', f'"Invert", channels_last = "{text}"'))
+    assert rubric.criteria[0].cases[0].problem.channels_last is meant

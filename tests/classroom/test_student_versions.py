@@ -1,9 +1,11 @@
 """What the wheel ships of the assignments."""
 
 import nbformat
+import pytest
 
-from gpulab.classroom.assignment import STUDENT_VERSIONS, find_rubric
+from gpulab.classroom.assignment import STUDENT_VERSIONS, find_rubric, rubric_in
 from gpulab.classroom.nbgrader_steps import student_version
+from gpulab.classroom.rubric import Rubric
 from gpulab.classroom.submission import Submission
 
 
@@ -17,3 +19,14 @@ def test_the_shipped_version_is_the_source_without_its_secrets(each_assignment):
         for rubric in (find_rubric(each_assignment.name)[0], each_assignment.rubric)
     )
     assert public == [case for case in whole if not case.is_hidden] != whole
+
+
+@pytest.mark.parametrize("mistyped", ["begin hidden tests", "BEGIN_HIDDEN_TESTS"])
+def test_a_mistyped_marker_is_not_handed_out_but_can_be_graded_by(each_assignment, mistyped):
+    notebook = nbformat.read(each_assignment.path, as_version=4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("BEGIN HIDDEN TESTS", mistyped)
+
+    with pytest.raises(ValueError, match="hides nothing"):
+        student_version(notebook)
+    assert Rubric.parse(rubric_in(cell.source for cell in notebook.cells)).points == 10
