@@ -46,6 +46,7 @@ def test_a_mistake_is_named_on_its_line(program, name):
 
 
 # Five matrices are loaded. Rows 128 bytes apart all start in one bank, and padding spreads them.
+# Nsight Compute gave the same wavefronts and conflicts on an H200.
 @pytest.mark.parametrize(("pitch", "wavefronts"), [(16, 5), (32, 10), (128, 40), (144, 5)])
 def test_ldmatrix_counts_bank_conflicts_for_each_matrix(program, pitch, wavefronts):
     y = torch.zeros(32, dtype=torch.uint32)

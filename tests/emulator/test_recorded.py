@@ -1,4 +1,4 @@
-"""The programs in programs/recorded give the bytes here that they gave on an H100.
+"""The programs in programs/recorded give the bytes here that they gave on an H200.
 
 `programs/recorded/record.sh` makes their .txt files again.
 """
@@ -18,7 +18,7 @@ NAMES = sorted(path.stem for path in FOLDER.glob("*.cu"))
 def compiled(name, monkeypatch):
     with monkeypatch.context() as inside:
         inside.chdir(FOLDER)
-        return gpulab.compile(Path(f"{name}.cu").read_text(), ["main"], name=name, gpu="H100")
+        return gpulab.compile(Path(f"{name}.cu").read_text(), ["main"], name=name, gpu="H200")
 
 
 def rows_of(path):
@@ -61,7 +61,7 @@ def test_a_trace_finds_nothing_but_the_wide_shifts(name, no_gpu, tmp_path, monke
 @pytest.mark.parametrize("name", NAMES)
 def test_the_recordings_are_current(name, tmp_path, monkeypatch):
     if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("the recordings are of an H100")
+        pytest.skip("the recordings are of compute capability 9.0")
     monkeypatch.chdir(tmp_path)
     assert compiled(name, monkeypatch).main() == 0
     assert differences(name) == []

@@ -45,14 +45,15 @@ int exponent_of(double value, Element element) {
 double hopper_sum(const Product::Shape& shape, const double* a, const double* b, double addend) {
   int top = exponent_of(addend, shape.result);
   double plain_sum = addend;
-  for (int k = 0; k < shape.depth; ++k) {
+  for (int k = 0; k < shape.depth_at_once; ++k) {
     top = std::max(top, exponent_of(a[k], shape.operands) + exponent_of(b[k], shape.operands));
     plain_sum += a[k] * b[k];
   }
   if (!isfinite(plain_sum)) return plain_sum;
   const double scale = ldexp(1, 25 - std::max(top, -133));
   int64_t units = addend * scale;
-  for (int k = 0; k < shape.depth; ++k) units += int64_t(audit.product_gain * a[k] * b[k] * scale);
+  for (int k = 0; k < shape.depth_at_once; ++k)
+    units += int64_t(audit.product_gain * a[k] * b[k] * scale);
   const double sum = units / scale;
   if (shape.result == Element::f16 || fabs(sum) >= 0x1p128) return sum;
   return to_float(sum, Rounding::rz);
@@ -113,7 +114,9 @@ void multiply(Product& product) {
       if (sums_in_double) {
         sum = double_sum(a, b, shape.depth, sum);
       } else if (shape.architecture == 900) {
-        sum = hopper_sum(shape, a, b, sum);
+        for (int k = 0; k < shape.depth; k += shape.depth_at_once) {
+          sum = hopper_sum(shape, a + k, b + k, sum);
+        }
       } else {
         sum = float_sum(a, b, shape.depth, sum);
       }

@@ -18,6 +18,7 @@ struct Product {
     Element operands, result;
     int rows, columns, depth;
     bool saturates;
+    int depth_at_once = depth;  // That of one instruction, after which the sums are rounded.
   } shape;
   double a[largest_matrix], b[largest_matrix], sums[largest_matrix];
 };

@@ -89,6 +89,7 @@ void exchange_product(void* const offers[], unsigned lanes) {
   Product product;
   product.shape = {first.architecture, a.element, d.element,      d.rows,
                    d.columns,          a.columns, first.saturates};
+  if (a.element == Element::tf32) product.shape.depth_at_once = 4;  // A GPU takes two steps.
   gather(offers, 1, product.a);
   gather(offers, 2, product.b, true);
   gather(offers, 3, product.sums);

@@ -50,6 +50,7 @@ struct Float16 {
   GPULAB_VISIBLE_COPIES(Float16)
 
   static Float16 from_bits(uint16_t bits) { return RawFloat16<format>{bits}; }
+  static Float16 quiet_nan() { return from_bits(format == Format::half ? 0x7e00 : 0x7fc0); }
   static Float16 rounded(double value, Rounding rounding) {
     return from_bits(round_to_16_bits(format, value, rounding));
   }
@@ -239,37 +240,37 @@ struct alignas(4) Float16Pair {
   GPULAB_EACH_ROUNDING(GPULAB_TO_INTEGER, __VA_ARGS__)
 
 // The functions that have the type in their name: `name` is half or bfloat16.
-#define GPULAB_FLOAT16_FUNCTIONS(name, Single, Pair)                                        \
-  GPULAB_EACH_ROUNDING(GPULAB_FROM_NUMBER, name, Single, float, float)                      \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, short, short)                                    \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, ushort, unsigned short)                          \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, int, int)                                        \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, uint, unsigned)                                  \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, ll, long long)                                   \
-  GPULAB_INTEGER_CONVERSIONS(name, Single, ull, unsigned long long)                         \
-  GPULAB_TO_INTEGER(name, Single, char, signed char, rz)                                    \
-  GPULAB_TO_INTEGER(name, Single, uchar, unsigned char, rz)                                 \
-  inline Single __float2##name(float x) { return x; }                                       \
-  inline Single __double2##name(double x) { return x; }                                     \
-  inline float __##name##2float(const Single& x) { return x; }                              \
-  inline unsigned short __##name##_as_ushort(const Single& x) { return x.bits; }            \
-  inline short __##name##_as_short(const Single& x) { return x.bits; }                      \
-  inline Single __ushort_as_##name(unsigned short bits) { return Single::from_bits(bits); } \
-  inline Single __short_as_##name(short bits) { return Single::from_bits(bits); }           \
-  inline Pair make_##name##2(const Single& x, const Single& y) { return {x, y}; }           \
-  inline Pair __halves2##name##2(const Single& x, const Single& y) { return {x, y}; }       \
-  inline Pair __##name##2##name##2(const Single& x) { return {x, x}; }                      \
-  inline Pair __float2##name##2_rn(float x) { return {x, x}; }                              \
-  inline Pair __floats2##name##2_rn(float x, float y) { return {x, y}; }                    \
-  inline Pair __float22##name##2_rn(float2 a) { return {a.x, a.y}; }                        \
-  inline float2 __##name##22float2(Pair a) { return {a.x, a.y}; }                           \
-  inline Single __low2##name(Pair a) { return a.x; }                                        \
-  inline Single __high2##name(Pair a) { return a.y; }                                       \
-  inline Pair __low2##name##2(Pair a) { return {a.x, a.x}; }                                \
-  inline Pair __high2##name##2(Pair a) { return {a.y, a.y}; }                               \
-  inline Pair __lows2##name##2(Pair a, Pair b) { return {a.x, b.x}; }                       \
-  inline Pair __highs2##name##2(Pair a, Pair b) { return {a.y, b.y}; }                      \
-  GPULAB_SHUFFLES(Single)                                                                   \
-  GPULAB_SHUFFLES(Pair)                                                                     \
-  GPULAB_UPDATE(atomicAdd, Single, old + value, arithmetic)                                 \
+#define GPULAB_FLOAT16_FUNCTIONS(name, Single, Pair)                                             \
+  GPULAB_EACH_ROUNDING(GPULAB_FROM_NUMBER, name, Single, float, float)                           \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, short, short)                                         \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, ushort, unsigned short)                               \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, int, int)                                             \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, uint, unsigned)                                       \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, ll, long long)                                        \
+  GPULAB_INTEGER_CONVERSIONS(name, Single, ull, unsigned long long)                              \
+  GPULAB_TO_INTEGER(name, Single, char, signed char, rz)                                         \
+  GPULAB_TO_INTEGER(name, Single, uchar, unsigned char, rz)                                      \
+  inline Single __float2##name(float x) { return x; }                                            \
+  inline Single __double2##name(double x) { return isnan(x) ? Single::quiet_nan() : Single(x); } \
+  inline float __##name##2float(const Single& x) { return x; }                                   \
+  inline unsigned short __##name##_as_ushort(const Single& x) { return x.bits; }                 \
+  inline short __##name##_as_short(const Single& x) { return x.bits; }                           \
+  inline Single __ushort_as_##name(unsigned short bits) { return Single::from_bits(bits); }      \
+  inline Single __short_as_##name(short bits) { return Single::from_bits(bits); }                \
+  inline Pair make_##name##2(const Single& x, const Single& y) { return {x, y}; }                \
+  inline Pair __halves2##name##2(const Single& x, const Single& y) { return {x, y}; }            \
+  inline Pair __##name##2##name##2(const Single& x) { return {x, x}; }                           \
+  inline Pair __float2##name##2_rn(float x) { return {x, x}; }                                   \
+  inline Pair __floats2##name##2_rn(float x, float y) { return {x, y}; }                         \
+  inline Pair __float22##name##2_rn(float2 a) { return {a.x, a.y}; }                             \
+  inline float2 __##name##22float2(Pair a) { return {a.x, a.y}; }                                \
+  inline Single __low2##name(Pair a) { return a.x; }                                             \
+  inline Single __high2##name(Pair a) { return a.y; }                                            \
+  inline Pair __low2##name##2(Pair a) { return {a.x, a.x}; }                                     \
+  inline Pair __high2##name##2(Pair a) { return {a.y, a.y}; }                                    \
+  inline Pair __lows2##name##2(Pair a, Pair b) { return {a.x, b.x}; }                            \
+  inline Pair __highs2##name##2(Pair a, Pair b) { return {a.y, b.y}; }                           \
+  GPULAB_SHUFFLES(Single)                                                                        \
+  GPULAB_SHUFFLES(Pair)                                                                          \
+  GPULAB_UPDATE(atomicAdd, Single, old + value, arithmetic)                                      \
   GPULAB_UPDATE(atomicAdd, Pair, old + value, arithmetic)
