@@ -11,6 +11,7 @@ LINES = (Path(__file__).parent / "programs" / "waits.cu").read_text().splitlines
 EARLY_ON_THE_HOST = [
     "read_a_copy",
     "read_managed_memory",
+    "read_a_managed_variable",
     "wait_for_the_wrong_stream",
     "wait_for_too_early_an_event",
     "overwrite_a_source",
@@ -34,6 +35,7 @@ RIGHT = [
     ("pageable_copies", ()),
     ("streams_that_share_without_conflict", ()),
     ("double_buffering", ()),
+    ("hundreds_of_streams", ()),
     ("a_copy_waits_for_the_kernel", ()),
 ]
 

@@ -10,23 +10,33 @@ _UNKNOWN = re.compile(r"namespace|not a member|no member named|no (template|type
 
 # These stand for nothing beyond cuda_runtime.h, which every source gets.
 IMPLIED_HEADERS = {
+    "builtin_types.h",
+    "channel_descriptor.h",
+    "cuda_device_runtime_api.h",
     "cuda_runtime_api.h",
+    "device_atomic_functions.h",
     "device_functions.h",
     "device_launch_parameters.h",
+    "device_types.h",
+    "driver_functions.h",
+    "driver_types.h",
+    "host_defines.h",
+    "math_functions.h",
+    "surface_types.h",
+    "texture_types.h",
     "vector_functions.h",
     "vector_types.h",
 }
 
 _HEADERS = re.compile(
-    r"(cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|cuComplex|nccl"
+    r"(cublasXt|cublas\.h|cudnn|cufft|curand|cusolver|cusparse|nccl"
     r"|cuda_fp[46]|(thrust|cub|cuda|cutlass|cute|torch|ATen|c10)/).*"
 )
 
 _FEATURES = {
     "mipmaps or texture gathers": r"cuda\w*Mipmap\w*|tex\w+(Lod|Grad|gather)",
     "texture references, which CUDA 12 removed": r"texture|cuda(Bind|Unbind)(Texture|Surface)\w*",
-    "memory nodes or conditional nodes in graphs": r"cudaGraph\w*(Cond|MemAlloc|MemFree)\w*"
-    r"|cudaMemAllocNodeParams|cudaGraph(AddNode|NodeParams)",
+    "conditional or generic nodes in graphs": r"cudaGraph(\w*Cond\w*|AddNode|NodeParams)",
     "memory that processes share": r"cudaIpc\w+|cudaMemPool(Im|Ex)port\w+",
     "graphics": r"cudaGraphics\w+|cudaGL\w+|cuda\w*External\w+",
     "the driver API": r"cu(Init|Ctx|Device|Module|Mem|Launch|GetError)\w*"

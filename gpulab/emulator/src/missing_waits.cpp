@@ -93,7 +93,9 @@ void report_missing_wait(uintptr_t address, Access access, const Marks& earlier)
   finding.is_warning = work.is_nearly_done;
 
   char place[128] = "a __device__ or __constant__ variable";
-  if (const Buffer* buffer = buffer_at(reinterpret_cast<void*>(address))) {
+  const Buffer* buffer = buffer_at(reinterpret_cast<void*>(address));
+  if (!buffer) buffer = variable_near(reinterpret_cast<void*>(address));
+  if (buffer) {
     const char* name = buffer->name.c_str();
     const long index = (address - buffer->contents.begin) / buffer->element_bytes;
     if (buffer->element_bytes == 1) {

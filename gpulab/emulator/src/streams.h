@@ -103,9 +103,9 @@ void start_counting_records();
 void record_access(const void* address, size_t bytes, Access access);
 inline void record_kernel_access(const Buffer& buffer, const void* address, size_t bytes,
                                  Access access) {
-  if (is_watching_global_memory || buffer.space == Space::managed) {
-    record_access(address, bytes, access);
-  }
+  const bool host_can_reach =
+      buffer.space == Space::managed || buffer.variable_kind == VariableKind::managed;
+  if (is_watching_global_memory || host_can_reach) record_access(address, bytes, access);
 }
 // Checks the bounds of an access that a copy or a library's call makes, and records it.
 void touch(const void* address, size_t bytes, Access access);

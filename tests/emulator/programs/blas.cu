@@ -79,6 +79,8 @@ int layer(int epilogue, bool is_backward, int m, int n, int k, const float* a, c
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t a_layout, b_layout, y_layout;
   const cublasOperation_t op_a = operation_of(!is_backward), op_b = operation_of(is_backward);
+  const bool has_bias = is_backward || epilogue & CUBLASLT_EPILOGUE_BIAS;
+  const bool has_aux = epilogue & (CUBLASLT_EPILOGUE_GELU_AUX ^ CUBLASLT_EPILOGUE_GELU);
   const int64_t aux_ld = m;
   cublasLtCreate(&handle);
   cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
@@ -88,9 +90,9 @@ int layer(int epilogue, bool is_backward, int m, int n, int k, const float* a, c
   set(CUBLASLT_MATMUL_DESC_TRANSA, op_a);
   set(CUBLASLT_MATMUL_DESC_TRANSB, op_b);
   set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
-  set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
-  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, aux);
-  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, aux_ld);
+  if (has_bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+  if (has_aux) set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, aux);
+  if (has_aux) set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, aux_ld);
   if (is_backward) {
     cublasLtMatrixLayoutCreate(&a_layout, CUDA_R_32F, m, k, m);
     cublasLtMatrixLayoutCreate(&b_layout, CUDA_R_32F, n, k, n);

@@ -1,5 +1,6 @@
 // The runtime API beyond the textbook. Each function returns 0, or the line that does not hold.
 
+#include <cuComplex.h>
 #include <cuda.h>
 #include <cuda_profiler_api.h>
 
@@ -202,6 +203,12 @@ int occupancy(int threads, int shared_bytes) {
   return blocks;
 }
 
+int attribute(int number) {
+  int value = -1;
+  cudaDeviceGetAttribute(&value, cudaDeviceAttr(number), 0);
+  return value;
+}
+
 int best_block_fills_the_device() {
   cudaDeviceProp device;
   cudaFuncAttributes attributes;
@@ -303,5 +310,40 @@ int graphs_built_by_hand() {
   WORKS(cudaGraphDestroy(graph));
   WORKS(cudaFreeHost(pinned));
   WORKS(cudaFree(device));
+  return 0;
+}
+
+int graphs_that_allocate() {
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  int *scratch, *result, value;
+  WORKS(cudaStreamCreate(&stream));
+  WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  WORKS(cudaMallocAsync(&scratch, 4, stream));
+  WORKS(cudaMallocAsync(&result, 4, stream));
+  WORKS(cudaMemsetAsync(scratch, 0, 4, stream));
+  add<<<1, 1, 0, stream>>>(scratch, 9);
+  WORKS(cudaMemcpyAsync(result, scratch, 4, cudaMemcpyDeviceToDevice, stream));
+  WORKS(cudaFreeAsync(scratch, stream));
+  WORKS(cudaStreamEndCapture(stream, &graph));
+  WORKS(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+  WORKS(cudaGraphDestroy(graph));
+  WORKS(cudaGraphLaunch(executable, stream));
+  WORKS(cudaFreeAsync(result, stream));
+  WORKS(cudaGraphLaunch(executable, stream));
+  WORKS(cudaMemcpy(&value, result, 4, cudaMemcpyDeviceToHost));
+  HOLDS(value == 9);
+  WORKS(cudaGraphExecDestroy(executable));
+  WORKS(cudaFree(result));
+  WORKS(cudaStreamDestroy(stream));
+  return 0;
+}
+
+int complex_numbers() {
+  const cuFloatComplex a = make_cuComplex(3, 4), b = make_cuComplex(0, 2);
+  const cuDoubleComplex product = cuComplexFloatToDouble(cuCmulf(a, b));
+  HOLDS(cuCreal(product) == -8 && cuCimag(product) == 6 && cuCabsf(a) == 5);
+  HOLDS(cuCrealf(cuCdivf(a, b)) == 2 && cuCimagf(cuConjf(cuCdivf(a, b))) == 1.5f);
   return 0;
 }

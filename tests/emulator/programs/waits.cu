@@ -10,6 +10,9 @@ __global__ void copy(int* y, const int* x) {
   y[threadIdx.x] = x[threadIdx.x];  // copies
 }
 
+__managed__ int answer;
+__global__ void set_answer() { answer = 4; }
+
 constexpr int bytes = 32 * sizeof(int);
 
 struct Setting {
@@ -58,6 +61,12 @@ int read_managed_memory(bool waits) {
   fill<<<1, 32>>>(s.managed, 4);  // late
   if (waits) cudaDeviceSynchronize();
   return s.managed[31];  // early
+}
+
+int read_a_managed_variable(bool waits) {
+  set_answer<<<1, 1>>>();  // late
+  if (waits) cudaDeviceSynchronize();
+  return answer;  // early
 }
 
 int wait_for_the_wrong_stream(bool waits) {
@@ -234,4 +243,23 @@ int a_copy_waits_for_the_kernel() {
   fill<<<1, 32, 0, s.first>>>(s.managed, 4);
   cudaMemcpy(s.pageable, s.x, bytes, cudaMemcpyDeviceToHost);
   return s.managed[0];
+}
+
+int hundreds_of_streams() {
+  std::vector<cudaStream_t> streams(300);
+  int* values;
+  cudaMallocManaged(&values, streams.size() * sizeof(int));
+  for (size_t i = 0; i < streams.size(); ++i) {
+    cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking);
+    fill<<<1, 1, 0, streams[i]>>>(values + i, 3);
+  }
+  int least = 4;
+  for (size_t i = 0; i < streams.size(); ++i) {
+    count<<<1, 1, 0, streams[i]>>>(values + i);
+    cudaStreamSynchronize(streams[i]);
+    least = min(least, values[i]);
+    cudaStreamDestroy(streams[i]);
+  }
+  cudaFree(values);
+  return least;
 }

@@ -72,51 +72,52 @@
                                        {x, incx}, {y, incy}, {a, type, lda});                      \
   }
 
-#define GPULAB_UPDATE(name, type, kind, ...)                                                    \
+#define GPULAB_BLAS_UPDATE(name, type, kind, ...)                                               \
   gpulab::emulator::blas::update({name, handle, type}, gpulab::emulator::blas::Update::kind, n, \
                                  __VA_ARGS__)
-#define GPULAB_REDUCE(name, type, kind, ...)                                                       \
+#define GPULAB_BLAS_REDUCE(name, type, kind, ...)                                                  \
   gpulab::emulator::blas::reduce({name, handle, type}, gpulab::emulator::blas::Reduction::kind, n, \
                                  __VA_ARGS__, result)
 
 #define GPULAB_VECTOR_CALLS(letter, small_letter, Number, type)                                    \
   inline cublasStatus_t cublas##letter##scal(cublasHandle_t handle, int n, const Number* alpha,    \
                                              Number* x, int incx) {                                \
-    return GPULAB_UPDATE("cublas" #letter "scal", type, scale, alpha, {x, incx}, {x, incx});       \
+    return GPULAB_BLAS_UPDATE("cublas" #letter "scal", type, scale, alpha, {x, incx}, {x, incx});  \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##copy(cublasHandle_t handle, int n, const Number* x,        \
                                              int incx, Number* y, int incy) {                      \
-    return GPULAB_UPDATE("cublas" #letter "copy", type, copy, nullptr, {x, incx}, {y, incy});      \
+    return GPULAB_BLAS_UPDATE("cublas" #letter "copy", type, copy, nullptr, {x, incx}, {y, incy}); \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##swap(cublasHandle_t handle, int n, Number* x, int incx,    \
                                              Number* y, int incy) {                                \
-    return GPULAB_UPDATE("cublas" #letter "swap", type, swap, nullptr, {x, incx}, {y, incy});      \
+    return GPULAB_BLAS_UPDATE("cublas" #letter "swap", type, swap, nullptr, {x, incx}, {y, incy}); \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##axpy(cublasHandle_t handle, int n, const Number* alpha,    \
                                              const Number* x, int incx, Number* y, int incy) {     \
-    return GPULAB_UPDATE("cublas" #letter "axpy", type, add_scaled, alpha, {x, incx}, {y, incy});  \
+    return GPULAB_BLAS_UPDATE("cublas" #letter "axpy", type, add_scaled, alpha, {x, incx},         \
+                              {y, incy});                                                          \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##dot(cublasHandle_t handle, int n, const Number* x,         \
                                             int incx, const Number* y, int incy, Number* result) { \
-    return GPULAB_REDUCE("cublas" #letter "dot", type, dot, {x, incx}, {y, incy});                 \
+    return GPULAB_BLAS_REDUCE("cublas" #letter "dot", type, dot, {x, incx}, {y, incy});            \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##nrm2(cublasHandle_t handle, int n, const Number* x,        \
                                              int incx, Number* result) {                           \
-    return GPULAB_REDUCE("cublas" #letter "nrm2", type, norm, {x, incx}, {x, incx});               \
+    return GPULAB_BLAS_REDUCE("cublas" #letter "nrm2", type, norm, {x, incx}, {x, incx});          \
   }                                                                                                \
   inline cublasStatus_t cublas##letter##asum(cublasHandle_t handle, int n, const Number* x,        \
                                              int incx, Number* result) {                           \
-    return GPULAB_REDUCE("cublas" #letter "asum", type, absolute_sum, {x, incx}, {x, incx});       \
+    return GPULAB_BLAS_REDUCE("cublas" #letter "asum", type, absolute_sum, {x, incx}, {x, incx});  \
   }                                                                                                \
   inline cublasStatus_t cublasI##small_letter##amax(cublasHandle_t handle, int n, const Number* x, \
                                                     int incx, int* result) {                       \
-    return GPULAB_REDUCE("cublasI" #small_letter "amax", type, index_of_largest, {x, incx},        \
-                         {x, incx});                                                               \
+    return GPULAB_BLAS_REDUCE("cublasI" #small_letter "amax", type, index_of_largest, {x, incx},   \
+                              {x, incx});                                                          \
   }                                                                                                \
   inline cublasStatus_t cublasI##small_letter##amin(cublasHandle_t handle, int n, const Number* x, \
                                                     int incx, int* result) {                       \
-    return GPULAB_REDUCE("cublasI" #small_letter "amin", type, index_of_smallest, {x, incx},       \
-                         {x, incx});                                                               \
+    return GPULAB_BLAS_REDUCE("cublasI" #small_letter "amin", type, index_of_smallest, {x, incx},  \
+                              {x, incx});                                                          \
   }
 
 inline namespace gpulab_cuda {
@@ -175,6 +176,6 @@ inline cublasStatus_t cublasGemmStridedBatchedEx(
 #undef GPULAB_GEMM_SHAPE
 #undef GPULAB_GEMMS
 #undef GPULAB_MATRIX_CALLS
-#undef GPULAB_UPDATE
-#undef GPULAB_REDUCE
+#undef GPULAB_BLAS_UPDATE
+#undef GPULAB_BLAS_REDUCE
 #undef GPULAB_VECTOR_CALLS

@@ -153,6 +153,12 @@ cublasStatus_t check_product(const char* call, const Operation* operation, const
                   call, left.rows, left.columns, right.rows, right.columns, long(c->rows),
                   long(c->columns), long(d->rows), long(d->columns));
   }
+  constexpr int uses_bias = CUBLASLT_EPILOGUE_BIAS | CUBLASLT_EPILOGUE_BGRADA |
+                            CUBLASLT_EPILOGUE_BGRADB | sums_bias_gradient;
+  if (operation->bias && !(operation->epilogue & uses_bias)) {
+    return refuse(CUBLAS_STATUS_INVALID_VALUE, "%s got a bias, and an epilogue that has none",
+                  call);
+  }
   if (!has_product(a->type, b->type, d->type, ScaleType(operation->compute).type)) {
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED,
                   "%s has no product of these types of A, B and D with this compute type", call);

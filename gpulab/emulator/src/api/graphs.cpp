@@ -182,6 +182,16 @@ cudaError_t cudaGraphAddHostNode(GPULAB_NEW_NODE, const cudaHostNodeParams* call
   });
 }
 
+cudaError_t cudaGraphAddMemAllocNode(GPULAB_NEW_NODE, cudaMemAllocNodeParams* allocation) {
+  const streams::Command command = graphs::allocation(&allocation->dptr, allocation->bytesize);
+  return command ? graphs::add(node, graph, dependencies, count, command) : last_error;
+}
+
+cudaError_t cudaGraphAddMemFreeNode(GPULAB_NEW_NODE, void* pointer) {
+  return graphs::add(node, graph, dependencies, count,
+                     [=](cudaStream_t stream) { cudaFreeAsync(pointer, stream); });
+}
+
 cudaError_t cudaGraphAddChildGraphNode(GPULAB_NEW_NODE, cudaGraph_t child) {
   CUgraphExec_st executable;
   if (!graphs::all_graphs.find(child) || graphs::prepare(executable, child)) return last_error;
@@ -213,7 +223,8 @@ cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const cudaKernelN
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
-                                 unsigned long long) {
+                                 unsigned long long flags) {
+  if (flags) fault("unsupported", "the emulator has no flags for cudaGraphInstantiate");
   CUgraphExec_st prepared;
   if (!graphs::all_graphs.find(graph) || graphs::prepare(prepared, graph)) return last_error;
   *executable = graphs::all_executables.create();

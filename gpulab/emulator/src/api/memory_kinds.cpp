@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "copies.h"
-#include "streams.h"
+#include "graphs.h"
 
 namespace gpulab::emulator {
 namespace {
@@ -76,7 +76,7 @@ cudaError_t cudaFree(void* pointer) {
     return set_error(cudaErrorInvalidValue, "cudaFree got pinned memory: use cudaFreeHost");
   }
   if (const cudaError_t error = cudaDeviceSynchronize()) return error;
-  if (release_for_user(pointer)) return cudaSuccess;
+  if (graphs::release_memory(pointer)) return cudaSuccess;
   return set_error(cudaErrorInvalidValue, "cudaFree got a pointer that cudaMalloc did not give");
 }
 

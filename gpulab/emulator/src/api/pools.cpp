@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
+#include "graphs.h"
 #include "handles.h"
-#include "streams.h"
 
 struct CUmemPoolHandle_st {
   int reuse_policies[3] = {1, 1, 1};
@@ -19,16 +19,8 @@ std::map<void*, cudaMemPool_t> owners;
 
 bool exists(cudaMemPool_t pool) { return pool == &default_pool || all.find(pool); }
 
-cudaError_t check_stream(const char* call, cudaStream_t stream) {
-  if (!streams::find(stream)) return last_error;
-  if (streams::is_capturing(stream)) {
-    fault("unsupported", "the emulator's graphs have no memory nodes, so it cannot capture %s",
-          call);
-  }
-  return cudaSuccess;
-}
-
 void note_release(void* pointer, size_t bytes) {
+  graphs::forget_memory(pointer);
   const auto found = owners.find(pointer);
   if (found == owners.end()) return;
   const cudaMemPool_t pool = found->second;
@@ -48,10 +40,15 @@ cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
 // Allocating and freeing count as writes, so that another stream's use must lie between them.
 cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool,
                                     cudaStream_t stream) {
-  if (!pools::exists(pool) || pools::check_stream("cudaMallocAsync", stream) ||
-      allocate_for_user(Space::global, "a buffer from cudaMallocAsync", pointer, bytes)) {
-    return last_error;
+  if (!pools::exists(pool) || !streams::find(stream)) return last_error;
+  if (streams::is_capturing(stream)) {
+    const streams::Command command = graphs::allocation(pointer, bytes);
+    if (!command) return last_error;
+    streams::add_captured(streams::find(stream)->point, command);
+    return cudaSuccess;
   }
+  if (allocate_for_user(Space::global, "a buffer from cudaMallocAsync", pointer, bytes))
+    return last_error;
   if (!*pointer) return cudaSuccess;
   pools::owners[*pointer] = pool;
   pool->used += bytes;
@@ -62,14 +59,19 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t 
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   if (!pointer) return cudaSuccess;
-  if (pools::check_stream("cudaFreeAsync", stream)) return last_error;
+  if (!streams::find(stream)) return last_error;
+  if (streams::is_capturing(stream)) {
+    streams::add_captured(streams::find(stream)->point,
+                          [=](cudaStream_t later) { cudaFreeAsync(pointer, later); });
+    return cudaSuccess;
+  }
   if (const Buffer* buffer = buffer_at(pointer)) {
     const Range contents = buffer->contents;
     streams::submit(stream, "cudaFreeAsync",
                     [=] { streams::record_access(pointer, contents.bytes, Access::write); });
     streams::forget_memory(contents);
   }
-  if (release_for_user(pointer)) return cudaSuccess;
+  if (graphs::release_memory(pointer)) return cudaSuccess;
   return set_error(cudaErrorInvalidValue, "cudaFreeAsync got a pointer that no allocation gave");
 }
 

@@ -76,7 +76,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device, cons
   filled.memoryClockRate = played.memory_clock_khz;
   if (filled.major >= 8) {
     filled.persistingL2CacheMaxSize = played.l2_bytes / 8 * 5;
-    filled.accessPolicyMaxWindowSize = 128 * device_settings::megabyte - 4096;
+    filled.accessPolicyMaxWindowSize = 128 * device_settings::megabyte;
   }
   const bool is_geforce = strstr(played.name, "GeForce");
   filled.ECCEnabled = played.is_real && !is_geforce;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <set>
 
 #include "handles.h"
 #include "trace.h"
@@ -21,6 +22,8 @@ namespace gpulab::emulator::streams {
 namespace {
 
 constexpr int greatest_priority = -5;
+// Further streams share slots. That keeps the clocks small, and can only hide a finding.
+constexpr size_t most_slots = 256;
 
 Handles<CUstream_st> all_streams("stream");
 Handles<CUevent_st> all_events("event");
@@ -30,7 +33,8 @@ long destroyed_non_blocking_streams;
 
 Clock submitted;       // All work so far.
 Clock blocking_clock;  // What the default stream waits for.
-std::vector<int> free_slots;
+std::set<int> free_slots;
+size_t next_shared_slot;
 
 bool is_within(const Clock& clock, const Clock& other) {
   for (size_t slot = 0; slot < clock.size(); ++slot) {
@@ -45,6 +49,7 @@ int take_slot(const Clock& clock) {
     return slot < clock.size() && clock[slot] == submitted[slot];
   });
   if (found == free_slots.end()) {
+    if (submitted.size() == most_slots) return next_shared_slot++ % most_slots;
     submitted.push_back(0);
     return submitted.size() - 1;
   }
@@ -221,7 +226,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, i
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (!streams::all_streams.find(stream)) return last_error;
   streams::leave_capture(*stream);
-  if (stream->slot >= 0) streams::free_slots.push_back(stream->slot);
+  if (stream->slot >= 0) streams::free_slots.insert(stream->slot);
   if (!stream->is_blocking) ++streams::destroyed_non_blocking_streams;
   return streams::all_streams.destroy(stream);
 }

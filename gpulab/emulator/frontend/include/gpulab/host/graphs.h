@@ -1,5 +1,5 @@
 // CUDA graphs, captured from streams or built node by node. Nodes launch kernels, copy, set memory,
-// call the host, or hold another graph.
+// allocate and free it, call the host, or hold another graph.
 #pragma once
 
 #include "kernels.h"
@@ -51,6 +51,19 @@ struct cudaHostNodeParams {
   void* userData;
 };
 
+struct cudaMemAllocNodeParams {
+  cudaMemPoolProps poolProps;
+  size_t bytesize;
+  void* dptr;
+};
+
+enum cudaGraphMemAttributeType {
+  cudaGraphMemAttrUsedMemCurrent,
+  cudaGraphMemAttrUsedMemHigh,
+  cudaGraphMemAttrReservedMemCurrent,
+  cudaGraphMemAttrReservedMemHigh
+};
+
 // How every call that adds a node begins.
 #define GPULAB_NEW_NODE \
   cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *dependencies, size_t count
@@ -73,6 +86,8 @@ cudaError_t cudaGraphAddMemcpyNode1D(GPULAB_NEW_NODE, void* to, const void* from
                                      cudaMemcpyKind kind);
 cudaError_t cudaGraphAddMemsetNode(GPULAB_NEW_NODE, const cudaMemsetParams* fill);
 cudaError_t cudaGraphAddHostNode(GPULAB_NEW_NODE, const cudaHostNodeParams* call);
+cudaError_t cudaGraphAddMemAllocNode(GPULAB_NEW_NODE, cudaMemAllocNodeParams* allocation);
+cudaError_t cudaGraphAddMemFreeNode(GPULAB_NEW_NODE, void* pointer);
 cudaError_t cudaGraphAddChildGraphNode(GPULAB_NEW_NODE, cudaGraph_t child);
 cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
                                      const cudaGraphNode_t* to, size_t count);
@@ -96,5 +111,9 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
 cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, cudaGraphMemAttributeType attribute,
+                                           void* value);
+cudaError_t cudaDeviceGraphMemTrim(int device);
 }  // namespace gpulab_cuda
 #pragma GCC visibility pop
