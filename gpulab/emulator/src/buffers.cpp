@@ -154,6 +154,12 @@ void admit(Buffer& buffer) {
   known_ranges.push_back({buffer.contents, start_using(buffer) ? &buffer : nullptr});
 }
 
+Range built_in_variables() {
+  const auto [first, last] = std::minmax(
+      {uintptr_t(&threadIdx), uintptr_t(&blockIdx), uintptr_t(&blockDim), uintptr_t(&gridDim)});
+  return {reinterpret_cast<void*>(first), last - first + sizeof(dim3)};
+}
+
 size_t narrow_margin(size_t usable) { return 2 * usable + 1024 * granule; }
 
 size_t margin_for(Space space, size_t usable) {
@@ -299,6 +305,14 @@ bool is_shared_memory(const void* address) {
   return buffer && buffer->space == Space::shared;
 }
 
+void for_each_device_buffer(void (*visit)(Buffer&)) {
+  for (auto& [begin, buffer] : buffers) {
+    if (buffer.space != Space::shared) visit(buffer);
+  }
+  for (auto& [begin, buffer] : registered_buffers) visit(buffer);
+  for_each_variable(visit);
+}
+
 void* allocate_shared(const char* name, size_t bytes, size_t element_bytes, size_t row_length) {
   void* address = allocate(Space::shared, name, bytes, element_bytes, 0);
   if (!address)
@@ -345,7 +359,7 @@ void begin_launch_memory(const Launch& launch) {
 }
 
 void begin_block_memory(const Launch& launch) {
-  known_ranges.assign(1, {{launch.parameters, launch.parameter_bytes}});
+  known_ranges.assign({{built_in_variables()}, {{launch.parameters, launch.parameter_bytes}}});
   shared_arrays_in_use.clear();
   shared_bytes_in_use = launch.shared_bytes;
   shared_bytes_allowed = launch.shared_limit + (launch.shared_limit > default_shared_limit
@@ -386,7 +400,8 @@ void refuse_host_memory(const char* verb) {
         verb);
 }
 
-void check_host_access(const void* address, size_t bytes, Access access, AccessMode mode) {
+__attribute__((noinline)) void check_host_access(const void* address, size_t bytes, Access access,
+                                                 AccessMode mode) {
   for (const Range& range : host_ranges) {
     if (!range.holds(address, bytes)) continue;
     if (streams::is_watching && side == Side::host) {
@@ -397,7 +412,8 @@ void check_host_access(const void* address, size_t bytes, Access access, AccessM
   check_new_host_access(address, bytes, access, mode);
 }
 
-void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode) {
+static __attribute__((noinline)) void check_unknown_access(const void* address, size_t bytes,
+                                                           Access access, AccessMode mode) {
   if (bytes == 0) return;
   Buffer* buffer = buffer_at(address);
   if (!buffer) buffer = variable_near(address);
@@ -405,6 +421,7 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Acce
     const Range statics = unnamed_statics_around(address, bytes);  // Such as string literals.
     if (!statics.bytes) refuse_stray_access(address, access);
     known_ranges.push_back({statics});
+    repeats::note_statics(statics);
   } else if (buffer->is_heap) {  // Its pieces come and go, so none is ever a known range.
     check_heap_access(address, bytes, verb(access));
     if (start_using(*buffer)) trace::record(*buffer, address, bytes, access, mode);
@@ -417,6 +434,14 @@ void check_unknown_access(const void* address, size_t bytes, Access access, Acce
   } else {
     check_bounds(*buffer, address, bytes, access);
   }
+}
+
+__attribute__((noinline)) void check_unexpected_access(const void* address, size_t bytes,
+                                                       Access access, AccessMode mode) {
+  const KnownRange* const range = known_range_of(address, bytes);
+  if (!range) return check_unknown_access(address, bytes, access, mode);
+  range_guess_for(address) = range - known_ranges.data();
+  if (range->traced) trace::record(*range->traced, address, bytes, access, mode);
 }
 
 void check_copy(const void* address, size_t bytes, Access access) {

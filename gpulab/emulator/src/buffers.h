@@ -82,7 +82,11 @@ void mark_written(const Buffer& buffer, const void* address, size_t bytes);
 void mark_unwritten(const Buffer& buffer, const void* address, size_t bytes);
 void look_for_unseen_writes(const Buffer& buffer);
 
-// What this block has already been allowed to touch: a handful of ranges, searched in order.
+// Visits every buffer and named variable but for shared memory.
+void for_each_device_buffer(void (*visit)(Buffer&));
+void for_each_variable(void (*visit)(Buffer&));
+
+// What this block has already been allowed to touch: a handful of ranges.
 struct KnownRange : Range {
   const Buffer* traced = nullptr;
 };
@@ -93,19 +97,26 @@ inline const KnownRange* known_range_of(const void* address, size_t bytes) {
   }
   return nullptr;
 }
-void check_unknown_access(const void* address, size_t bytes, Access access, AccessMode mode);
+// Which of them last held an address near this one. A wrong guess only costs the search.
+inline uint8_t range_guesses[1024];
+inline uint8_t& range_guess_for(const void* address) {
+  return range_guesses[(uintptr_t(address) >> 20) * 0x9e3779b97f4a7c15 >> 54];
+}
+
+void check_unexpected_access(const void* address, size_t bytes, Access access, AccessMode mode);
 void check_host_access(const void* address, size_t bytes, Access access, AccessMode mode);
 
-inline void check_access(const void* address, size_t bytes, Access access,
-                         AccessMode mode = AccessMode::plain) {
+__attribute__((always_inline)) inline void check_access(const void* address, size_t bytes,
+                                                        Access access,
+                                                        AccessMode mode = AccessMode::plain) {
   if (current_stack.holds(address, bytes)) return;
   if (side != Side::device) return check_host_access(address, bytes, access, mode);
-  for (const KnownRange& range : known_ranges) {
-    if (!range.holds(address, bytes)) continue;
-    if (range.traced) trace::record(*range.traced, address, bytes, access, mode);
-    return;
+  const size_t guess = range_guess_for(address);
+  if (guess >= known_ranges.size() || !known_ranges[guess].holds(address, bytes)) {
+    return check_unexpected_access(address, bytes, access, mode);
   }
-  check_unknown_access(address, bytes, access, mode);
+  if (const Buffer* traced = known_ranges[guess].traced)
+    trace::record(*traced, address, bytes, access, mode);
 }
 
 }  // namespace gpulab::emulator

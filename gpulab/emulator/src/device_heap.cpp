@@ -45,6 +45,7 @@ uintptr_t find_room(uintptr_t start, size_t bytes) {
 }
 
 void* take_piece(size_t bytes) {
+  note_side_effect();
   if (bytes >= limits.heap_bytes || heap_bytes_in_use + rounded(bytes) > limits.heap_bytes) {
     return nullptr;
   }
@@ -66,6 +67,7 @@ void* take_piece(size_t bytes) {
 
 void return_piece(void* address) {
   if (!address) return;
+  note_side_effect();
   const auto piece = pieces.find(uintptr_t(address));
   if (piece == pieces.end()) {
     fault("invalid-pointer",

@@ -137,18 +137,35 @@ void release_runaway_allocations();
 void note_refused_mapping(size_t bytes, bool is_reservation);
 const char* why_allocation_failed();
 
+// repeats.cpp
+namespace repeats {
+bool repeat_outcome(const Launch& launch);  // Returns whether it has done the launch's work.
+void remember_outcome(const Launch& launch);
+void note_statics(Range statics);  // A kernel uses this memory, which is no buffer.
+}  // namespace repeats
+
 // rehearsal.cpp
 inline bool is_rehearsal = false;
 void rehearse_launch(const Launch& launch);
 
 // fiber.cpp
+#if defined(__x86_64__)
+// The compiler's own jumps keep three registers and call nothing. Clang has none for Arm.
+using Context = void* [5];
+#define GPULAB_SAVE_CONTEXT(context) __builtin_setjmp(context)
+#define GPULAB_ENTER_CONTEXT(context) __builtin_longjmp(context, 1)
+#else
+using Context = jmp_buf;
+#define GPULAB_SAVE_CONTEXT(context) _setjmp(context)
+#define GPULAB_ENTER_CONTEXT(context) _longjmp(context, 1)
+#endif
 struct Fiber {
-  jmp_buf context;
+  Context context;
   Range stack;
-  jmp_buf next_thread;  // The way out of a thread that has faulted.
   void* outermost_frame;
-  bool is_taken;       // By the block that is being resumed.
-  char* deepest_byte;  // Of the stack, when it was last left.
+  bool is_taken;        // By the block that is being resumed.
+  char* deepest_byte;   // Of the stack, when it was last left.
+  jmp_buf next_thread;  // The way out of a thread that has faulted.
 };
 // A copy of a fiber that is not running, from which it can go on after other use.
 struct FiberImage {
@@ -160,6 +177,7 @@ struct FiberImage {
   void restore() const;
 };
 constexpr size_t stack_bytes = 256 * 1024;
+constexpr size_t largest_own_frame = 256;  // Of the two functions that save a context.
 inline Range current_stack;
 inline Fiber* current_fiber;
 Fiber* create_fiber(void (*body)());

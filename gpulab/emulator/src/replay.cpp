@@ -133,7 +133,9 @@ void swap_logs() {
 }
 
 void log_step(void* address, void* frame) {
-  const uint64_t stack_left = uintptr_t(frame) - current_stack.begin;
+  // Stacks differ in size, but by less than `stack_bytes`. Only the depth may count.
+  const uint64_t depth = current_stack.begin + current_stack.bytes - uintptr_t(frame);
+  const uint64_t stack_left = 2 * stack_bytes - depth;
   append(stack_left << 32 | uint32_t(uintptr_t(address) - code_origin));
 }
 

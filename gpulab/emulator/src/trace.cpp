@@ -183,8 +183,8 @@ void enter(Buffer& buffer) {
   }
 }
 
-void record(const Buffer& buffer, const void* address, size_t bytes, Access access,
-            AccessMode mode) {
+__attribute__((noinline)) void record(const Buffer& buffer, const void* address, size_t bytes,
+                                      Access access, AccessMode mode) {
   const Work work = buffer.space == Space::shared ? Work::shared : Work::global;
   if (streams::is_watching && work == Work::global) {
     streams::record_kernel_access(buffer, address, bytes, access);

@@ -54,7 +54,7 @@ struct Request {
 
 // A whole program's trace may leave blocks out. See sampling.cpp.
 struct Coverage {
-  long blocks, traced_blocks;
+  long blocks, traced_blocks, repeated_launches;
 };
 
 inline std::array<Coverage, 1> coverage;

@@ -83,6 +83,10 @@ void forget_variables_of(void* library) {
   static_pages.clear();
 }
 
+void for_each_variable(void (*visit)(Buffer&)) {
+  for (auto& [begin, variable] : variables) visit(variable);
+}
+
 Buffer* variable_near(const void* address) {
   if (Buffer* variable = variable_at(uintptr_t(address))) return variable;
   return is_padding(uintptr_t(address)) ? nearest_variable(uintptr_t(address)) : nullptr;

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include <exception>
 
@@ -45,6 +47,26 @@ void gpulab_assert(const char* test, const char*, unsigned, const char*)
 void gpulab_assert(const char* test, const char*, unsigned, const char*) {
 #endif
   gpulab::emulator::fault("assertion", "assert(%s) failed", test);
+}
+
+// A kernel that prints must run every time. The compiler turns a simple printf into the other two.
+int gpulab_printf(const char* format, ...) GPULAB_REPLACES("printf");
+int gpulab_printf(const char* format, ...) {
+  gpulab::emulator::note_side_effect();
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vfprintf(stdout, format, arguments);
+  va_end(arguments);
+  return length;
+}
+
+int gpulab_puts(const char* text) GPULAB_REPLACES("puts");
+int gpulab_puts(const char* text) { return gpulab_printf("%s\n", text); }
+
+int gpulab_putchar(int character) GPULAB_REPLACES("putchar");
+int gpulab_putchar(int character) {
+  gpulab::emulator::note_side_effect();
+  return fputc(character, stdout);
 }
 
 // The emulator takes all that lies below this variable for the program's code.

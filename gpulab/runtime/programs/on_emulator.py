@@ -57,6 +57,11 @@ def run(built: Built, arguments: Sequence[str], *, counters: bool) -> NoReturn:
             f"{tables.coverage.blocks:,} blocks, and bounds were checked in all.",
             file=sys.stderr,
         )
+    if repeated := tables.coverage.repeated_launches:
+        print(
+            f"gpulab: {repeated:,} launches repeated earlier ones exactly, and got their results.",
+            file=sys.stderr,
+        )
     sys.stderr.flush()
     if isinstance(outcome, Fault):  # After a fault, the program's destructors may crash too.
         os._exit(status.value & 0xFF or 1)
