@@ -70,10 +70,10 @@ void follow_shuffle(const ShuffleStep& step) {
   for_each_lane(step.lanes, [&](int lane) {
     if (!(step.accounted_for >> step.sources[lane] & 1)) deprived |= 1u << lane;
   });
-  const int first = __builtin_ctz(step.lanes);
-  if (step.mode == Shuffle::index) {
-    if (deprived >> first & 1) report_undefined_value(first, step.sources[first], true);
-    return;
+  if (step.mode == Shuffle::index) {  // It names its lane, which is likely to be wanted.
+    if (!deprived) return;
+    const int lane = __builtin_ctz(deprived);
+    return report_undefined_value(lane, step.sources[lane], true);
   }
   if (!deprived && !shuffle_trees.count(first_thread_of_warp())) return;
   ShuffleTree& tree = shuffle_trees[first_thread_of_warp()];

@@ -127,7 +127,8 @@ GPULAB_EXPORT void __tsan_vptr_read(void*) {}
 GPULAB_EXPORT void __tsan_vptr_update(void*, void*) {}
 
 GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, void* address) {
-  if (side != Side::device) return;
+  // A GPU keeps small local arrays in registers, where any cast works.
+  if (side != Side::device || current_stack.holds(address, 1)) return;
   check_alignment(address, size_t{1} << report->log_alignment, "this access");
 }
 

@@ -1,4 +1,6 @@
 // What kernels ask about the GPU that they run on.
+#include <time.h>
+
 #include "internal.h"
 
 namespace gpulab::emulator {
@@ -11,6 +13,8 @@ void require_architecture(int played, int needed, const char* feature) {
         "one, as with gpu=\"%s\" or --gpu %s",
         feature, needed / 100, needed / 10 % 10, played / 100, played / 10 % 10, gpu, gpu);
 }
+
+long checked_clock() { return side == Side::device ? read_clock() : clock(); }
 
 uint64_t read_clock() {
   constexpr int cycles_between_readings = 1024;

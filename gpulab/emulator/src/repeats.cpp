@@ -13,7 +13,8 @@ namespace gpulab::emulator::repeats {
 namespace {
 
 constexpr double shortest_seconds = 1e-3;
-constexpr double bytes_compared_in_a_second = 1e9;  // A quarter of the truth, to be worth it.
+// Memory is compared only if there is less of it than this for each second that the launch took.
+constexpr double most_bytes_for_a_second = 2e9;
 constexpr size_t most_stored_bytes = 512 << 20, most_histories = 4096;
 constexpr int most_misses_in_a_row = 16;
 
@@ -129,7 +130,7 @@ bool repeat_outcome(const Launch& launch) {
   if (found == histories.end()) return false;
   History& history = found->second;
   if (history.misses_in_a_row == most_misses_in_a_row) return false;
-  if (list_state() > history.seconds * bytes_compared_in_a_second) return false;
+  if (list_state() > history.seconds * most_bytes_for_a_second) return false;
 
   digests_before.resize(state.size());
   std::transform(state.begin(), state.end(), digests_before.begin(),

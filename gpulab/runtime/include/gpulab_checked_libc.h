@@ -37,3 +37,6 @@ __attribute__((weak)) void gpulab_delete_sized_array(void* address, size_t)
 GPULAB_UNWATCHED void gpulab_delete_sized_array(void* address, size_t) {
   gpulab::emulator::checked_delete(address);
 }
+
+__attribute__((weak)) long gpulab_clock() GPULAB_REPLACES("clock");
+GPULAB_UNWATCHED long gpulab_clock() { return gpulab::emulator::checked_clock(); }

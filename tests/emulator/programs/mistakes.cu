@@ -2,6 +2,7 @@
 // there.
 
 #include <stdlib.h>
+#include <time.h>
 
 __constant__ float taps[9];
 __device__ float weights[3] = {1, 2, 3};
@@ -166,3 +167,17 @@ __global__ void take_turns(float* y) {
   free(block);
 }
 void reuse_heap(float* y) { take_turns<<<1, 64>>>(y); }
+
+__global__ void broadcast(float* y, int source) {
+  y[threadIdx.x] = __shfl_sync(0xffffffff, 1.0f, source);  // broadcast
+}
+void broadcast_of_absent_lane(float* y, bool mended) { broadcast<<<1, 20>>>(y, mended ? 19 : 31); }
+
+// Neither is a mistake: these locals are registers on a GPU, and its clock counts cycles.
+__global__ void cast_and_wait(float* y) {
+  short pair[3] = {1, 2, 3};
+  for (int shift = 0; shift < 2; ++shift) y[shift] = *reinterpret_cast<int*>(pair + shift) >> 16;
+  const clock_t start = clock();
+  while (clock() - start < 100000000) continue;
+}
+void no_mistakes(float* y) { cast_and_wait<<<1, 1>>>(y); }

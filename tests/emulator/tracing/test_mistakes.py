@@ -36,6 +36,7 @@ CASES = {
     "count_not_bytes": ("out-of-bounds", "advance", f"by sizeof(double) on {lines('size')}"),
     "absent_lane": ("missing-lanes", "reduce", "comes from lane 24"),
     "lane_outside_mask": ("missing-lanes", "reduce", "comes from lane 16"),
+    "broadcast_of_absent_lane": ("missing-lanes", "broadcast", "comes from lane 31"),
     "fence_is_no_barrier": ("race", "fence", "a __syncthreads() is missing"),
     "scratch_reuse": ("race", "scratch", f"between the calls on {lines('call')}"),
     "volatile_tail": ("race", "tail", "not in lockstep"),
@@ -46,6 +47,7 @@ CASES = {
     "heap_unwritten": ("uninitialized", "heap_read", "which nothing has written"),
     "heap_freed_twice": ("invalid-pointer", "heap_free", "frees it twice"),
 }
+WARNINGS = {"same_value", "broadcast_of_absent_lane"}
 FAULTS = [name for name in CASES if CASES[name][0] in ("out-of-bounds", "invalid-pointer")]
 
 
@@ -54,7 +56,7 @@ def test_a_mistake_is_named_and_mending_removes_it(program, name):
     kind, mark, words = CASES[name]
     function = getattr(program("mistakes"), name)
     (finding,) = gpulab.trace(function, torch.zeros(64), mended=False).findings
-    assert (finding.kind, finding.is_warning) == (kind, name == "same_value")
+    assert (finding.kind, finding.is_warning) == (kind, name in WARNINGS)
     assert {finding.line, finding.other_line} - {None} == set(marked(mark))
     assert words in finding.message
 
@@ -74,3 +76,9 @@ def test_threads_get_each_others_freed_memory_without_a_race(program):
     y = torch.zeros(64)
     assert gpulab.trace(program("mistakes").reuse_heap, y).findings == []
     assert y.tolist() == list(range(64))
+
+
+def test_a_cast_of_a_local_array_and_a_wait_for_the_clock_are_no_mistakes(program):
+    y = torch.zeros(2)
+    assert gpulab.trace(program("mistakes").no_mistakes, y).findings == []
+    assert y.tolist() == [2, 3]

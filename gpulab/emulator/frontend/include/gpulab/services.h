@@ -95,6 +95,7 @@ void* checked_malloc(size_t bytes);
 void* checked_new(size_t bytes);
 void checked_free(void* address);
 void checked_delete(void* address);
+long checked_clock();     // In a kernel clock() counts the GPU's cycles.
 void note_side_effect();  // The running launch does more than change memory, as when it prints.
 
 // A pointer into shared memory as the 32 bits that PTX works with, and back.
