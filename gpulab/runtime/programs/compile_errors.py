@@ -57,7 +57,8 @@ def _own_place(error: diagnostics.LoggedError) -> tuple[str, int]:
         if match := _PLACE.match(re.sub(r"^(In file included)? +from ", "", note)):
             places.append((match[1], int(match[2] or match[3])))
     own = (place for place in places if not place[0].startswith(_NOT_OWN) and _read(place[0]).text)
-    return next(own, places[0])
+    file, line = next(own, places[0])
+    return file.removeprefix("./"), line
 
 
 def _read(file: str) -> Source:

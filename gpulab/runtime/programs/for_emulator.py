@@ -45,7 +45,7 @@ class Built:
         """The user's name for a file of the debug information. None if it is not theirs."""
         # A relative name has been put behind the folder in which the object was compiled.
         relative = os.path.normpath(path.rpartition(".unfinished/")[2])
-        return next((name for name in self.own_texts if os.path.normpath(name) == relative), None)
+        return relative if relative in self.own_texts else None
 
 
 def build(project: Project, gpu: str | None, *, counts_by_kernel: bool) -> Built:
@@ -91,7 +91,8 @@ class _Builder:
         flags = [standard, *recipe.preprocessor_flags(clang=clang), *macros]
         flags += self.project.preprocessor_flags
         translation = translate(self.compiler.path, file, flags, Path.cwd(), prelude)
-        self.own_texts = {**translation.own_texts, **self.own_texts}
+        for name, text in translation.own_texts.items():
+            self.own_texts.setdefault(os.path.normpath(name), text)
         if is_cuda:
             compile_errors.refuse_as_nvcc_does(file)
         macros = [flag for flag in flags if flag.startswith(("-D", "-U"))]
@@ -126,7 +127,7 @@ class _Builder:
         command = [self.compiler.path, "-x", "c"]
         flags = [f"-I{recipe.INCLUDE_FOLDER}", *self.project.preprocessor_flags]
         text = run_compiler([*command, "-E", *flags, file], Path.cwd())
-        self.own_texts.setdefault(file, "")
+        self.own_texts.setdefault(os.path.normpath(file), "")
         command += ["-fPIC", "-fvisibility=hidden", "-c", "unit.c"]
         command += recipe.host_flags(clang=self.compiler.is_clang)
         return cached_output(command, ".o", inputs=self.inputs, files={"unit.c": text})

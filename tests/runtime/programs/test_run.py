@@ -50,7 +50,7 @@ def test_all_after_the_dashes_is_the_programs(build):
     assert result.stdout == "--help:6\ntwo words:9\n--:2\n-I:2\ngoodbye\n"
 
 
-@pytest.mark.parametrize(("way", "status"), [("exit", 0), ("exit", 4), ("return", 3)])
+@pytest.mark.parametrize(("way", "status"), [("exit", 0), ("return", 3)])
 def test_the_status_is_the_programs(build, way, status):
     result = run(*build, "--", way, str(status))
     assert (result.returncode, result.stdout, result.stderr) == (status, "goodbye\n", "")

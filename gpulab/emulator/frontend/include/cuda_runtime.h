@@ -1,6 +1,10 @@
 // The emulator's stand-in for CUDA's main header. As with nvcc, every source gets it unasked.
 #pragma once
 
+#ifndef __cplusplus
+#error "the emulator's CUDA headers need C++: give this file the suffix .cpp or .cu"
+#endif
+
 #include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
