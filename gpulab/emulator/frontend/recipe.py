@@ -49,7 +49,7 @@ def runtime_parts() -> list[tuple[str, str]]:
     The runtime API is mostly bookkeeping, which would take long to optimise and gain little.
     """
     parts = []
-    for pattern, level in (("*.cpp", "-O2"), ("api/*.cpp", "-Og")):
+    for pattern, level in (("*.cpp", "-O2"), ("ptx/*.cpp", "-O1"), ("api/*.cpp", "-Og")):
         paths = [path.relative_to(RUNTIME_FOLDER) for path in sorted(RUNTIME_FOLDER.glob(pattern))]
         parts.append(("".join(f'#include "{path}"\n' for path in paths), level))
     return parts

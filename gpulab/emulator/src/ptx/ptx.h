@@ -1,16 +1,16 @@
 // The interpreter of inline PTX:
-//   ptx_parser.cpp      reads a statement's text, once
-//   ptx.cpp             runs it, and moves values in and out of its registers
-//   ptx_arithmetic.cpp  the table of instructions that work on registers
-//   ptx_memory.cpp      the table of those that load, store and copy
-//   ptx_threads.cpp     the table of those that involve other threads, and the special registers
+//   parser.cpp       reads a statement's text, once
+//   interpreter.cpp  runs it, and moves values in and out of its registers
+//   arithmetic.cpp   the table of instructions that work on registers
+//   memory.cpp       the table of those that load, store and copy
+//   threads.cpp      the table of those that involve other threads, and the special registers
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "internal.h"
+#include "../internal.h"
 
 namespace gpulab::emulator::ptx {
 

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "buffers.h"
+#include "../buffers.h"
+#include "../tensor_cores.h"
 #include "gpulab/barriers.h"
 #include "gpulab/memory_access.h"
 #include "ptx.h"
-#include "tensor_cores.h"
 
 namespace gpulab::emulator::ptx {
 namespace {

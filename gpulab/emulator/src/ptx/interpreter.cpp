@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "buffers.h"
+#include "../buffers.h"
 #include "gpulab/inline_ptx.h"
 
 namespace gpulab::emulator::ptx {

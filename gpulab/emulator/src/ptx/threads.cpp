@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "../tensor_cores.h"
+#include "../trace.h"
 #include "gpulab/barriers.h"
 #include "gpulab/cooperation.h"
 #include "ptx.h"
-#include "tensor_cores.h"
-#include "trace.h"
 
 namespace gpulab::emulator::ptx {
 namespace {
