@@ -61,12 +61,15 @@ unsigned covered(const Fence& fence, unsigned by, unsigned of) {
 
 bool was_signalled(unsigned thread, unsigned time) {
   const unsigned received = clocks[acting_thread].received;
-  return std::any_of(fenced_threads.begin(), fenced_threads.end(), [&](unsigned by) {
+  const auto has_signalled = [&](unsigned by) {
     const std::vector<Fence>& fences = clocks[by].fences;
     const auto after = std::partition_point(
         fences.begin(), fences.end(), [=](const Fence& fence) { return fence.time <= received; });
     return after != fences.begin() && time < covered(after[-1], by, thread);
-  });
+  };
+  // Most often it is the thread itself, which spares the search.
+  return has_signalled(thread) ||
+         std::any_of(fenced_threads.begin(), fenced_threads.end(), has_signalled);
 }
 
 }  // namespace
