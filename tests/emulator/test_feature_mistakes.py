@@ -1,5 +1,6 @@
 """Mistakes with groups, pipelines, barriers and inline PTX are named on the learner's line."""
 
+import platform
 from pathlib import Path
 
 import pytest
@@ -61,3 +62,11 @@ def test_a_loop_that_waits_on_the_clock_ends(program):
     cycles = torch.zeros(1, dtype=torch.int64)
     program("features").wait(cycles)
     assert cycles.item() >= 10_000_000
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the results are x86's")
+def test_host_code_keeps_its_own_conversions_and_shifts(program, no_gpu):
+    module = program("features")
+    module.mistake(torch.zeros(256, dtype=torch.int32), list(MISTAKES).index("wide_shift"))
+    assert module.convert_on_host(3e10) == -(2**31)
+    assert module.shift_on_host(32) == 1

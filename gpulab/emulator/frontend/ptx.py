@@ -1,4 +1,4 @@
-"""Turns an `asm` statement into a call of the runtime, which interprets the PTX (src/ptx/)."""
+"""Turns an `asm` statement into a call of the runtime, which interprets the PTX (src/ptx)."""
 
 from __future__ import annotations
 

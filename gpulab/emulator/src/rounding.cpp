@@ -19,6 +19,20 @@ float float_from_bits(uint32_t bits) {
   return value;
 }
 
+// As ilogb and scalbn, which cost more than all the rest of an operation on halves.
+int binary_exponent(double value) {
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof(bits));
+  return int(bits >> 52 & 0x7ff) - 1023;
+}
+
+double power_of_two(int exponent) {
+  const uint64_t bits = uint64_t(exponent + 1023) << 52;
+  double value;
+  memcpy(&value, &bits, sizeof(value));
+  return value;
+}
+
 double round_to_whole(double value, Rounding rounding) {
   if (rounding == Rounding::rn) return rint(value);
   if (rounding == Rounding::rz) return trunc(value);
@@ -65,7 +79,8 @@ uint16_t round_to_16_bits(Format format, double value, Rounding rounding) {
   const int fraction_bits = format == Format::half ? 10 : 7;
   const int bias = format == Format::half ? 15 : 127;
   const uint16_t sign = signbit(value) ? sign_bit : 0;
-  const int exponent = std::max(ilogb(value), 1 - bias);  // Subnormals share the lowest exponent.
+  const int exponent =
+      std::max(binary_exponent(value), 1 - bias);  // Subnormals share the lowest exponent.
   if (exponent > bias) {
     const bool stays_finite =
         isfinite(value) && round_to_whole(copysign(0.75, value), rounding) == 0;
@@ -73,7 +88,8 @@ uint16_t round_to_16_bits(Format format, double value, Rounding rounding) {
   }
 
   // The leading one, and any carry, add to the exponent field.
-  const int significand = fabs(round_to_whole(scalbn(value, fraction_bits - exponent), rounding));
+  const int significand =
+      fabs(round_to_whole(value * power_of_two(fraction_bits - exponent), rounding));
   return sign | (((exponent + bias - 1) << fraction_bits) + significand);
 }
 

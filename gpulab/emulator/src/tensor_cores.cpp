@@ -23,9 +23,24 @@ void write_as(void* elements, int index, Value value) {
   memcpy(static_cast<Value*>(elements) + index, &value, sizeof(value));
 }
 
-double float_sum(const double* a, const double* b, int depth, float sum) {
-  for (int k = 0; k < depth; ++k) sum += audit.product_gain * float(a[k]) * float(b[k]);
-  return sum;
+// Eight columns at a time, which the compiler turns into vector instructions.
+void multiply_in_float(Product& product) {
+  constexpr int width = 8, largest_depth = 16;
+  const int columns = product.shape.columns, depth = product.shape.depth;
+  for (int first = 0; first < columns; first += width) {
+    float b[largest_depth][width], sums[width];
+    for (int i = 0; i < width; ++i) {
+      for (int k = 0; k < depth; ++k) b[k][i] = product.b[(first + i) * depth + k];
+    }
+    for (int row = 0; row < product.shape.rows; ++row) {
+      std::copy_n(&product.sums[row * columns + first], width, sums);
+      for (int k = 0; k < depth; ++k) {
+        const float a = audit.product_gain * float(product.a[row * depth + k]);
+        for (int i = 0; i < width; ++i) sums[i] += a * b[k][i];
+      }
+      std::copy_n(sums, width, &product.sums[row * columns + first]);
+    }
+  }
 }
 
 double double_sum(const double* a, const double* b, int depth, double sum) {
@@ -107,18 +122,17 @@ void multiply(Product& product) {
   trace::count_product();
   const Product::Shape& shape = product.shape;
   const bool sums_in_double = shape.result == Element::f64 || shape.result == Element::s32;
+  if (!sums_in_double && shape.architecture != 900) return multiply_in_float(product);
   for (int row = 0; row < shape.rows; ++row) {
     for (int column = 0; column < shape.columns; ++column) {
       const double *a = product.a + row * shape.depth, *b = product.b + column * shape.depth;
       double& sum = product.sums[row * shape.columns + column];
       if (sums_in_double) {
         sum = double_sum(a, b, shape.depth, sum);
-      } else if (shape.architecture == 900) {
+      } else {
         for (int k = 0; k < shape.depth; k += shape.depth_at_once) {
           sum = hopper_sum(shape, a + k, b + k, sum);
         }
-      } else {
-        sum = float_sum(a, b, shape.depth, sum);
       }
       if (shape.saturates && shape.result == Element::s32) {
         sum = std::clamp<double>(sum, INT32_MIN, INT32_MAX);

@@ -123,3 +123,6 @@ __global__ void wait_on_the_clock(long long* cycles) {
 }
 
 void wait(long long* cycles) { wait_on_the_clock<<<1, 1>>>(cycles); }
+
+int convert_on_host(float value) { return value; }
+unsigned shift_on_host(int count) { return 1u << count; }

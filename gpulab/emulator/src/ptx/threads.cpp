@@ -97,6 +97,13 @@ constexpr struct ProductShape {
                       {"m16n8k8", 4, 16, 8}, {"m8n8k4", 8, 8, 4},     {"m16n8k4", 8, 16, 4},
                       {"m16n8k8", 8, 16, 8}, {"m16n8k16", 8, 16, 16}};
 
+bool can_sum(Element sum, Element operand) {
+  if (bytes_of(operand) == 1) return sum == Element::s32;
+  if (operand == Element::f64) return sum == Element::f64;
+  if (operand == Element::f16 && sum == Element::f16) return true;
+  return sum == Element::f32 && operand != Element::f32 && operand != Element::s32;
+}
+
 // The arguments and the types are both in the order d, a, b, c.
 void multiply_matrices(Step& step) {
   const Element types[] = {element_of(step, 0), element_of(step, 1), element_of(step, 2),
@@ -105,10 +112,10 @@ void multiply_matrices(Step& step) {
       std::begin(product_shapes), std::end(product_shapes), [&](const ProductShape& shape) {
         return shape.operand_bytes == bytes_of(types[1]) && step.has(shape.name);
       });
-  if (shape == std::end(product_shapes) || bytes_of(types[1]) != bytes_of(types[2]) ||
-      types[0] == Element::bf16 || bytes_of(types[0]) == 1) {
-    step.refuse();
-  }
+  const bool types_fit = can_sum(types[0], types[1]) && can_sum(types[3], types[2]) &&
+                         (types[1] == types[2] || types[0] == Element::s32) &&
+                         can_sum(types[0], types[2]);
+  if (shape == std::end(product_shapes) || !types_fit) step.refuse();
   const int sizes[] = {shape->rows * 8, shape->rows * shape->depth, shape->depth * 8,
                        shape->rows * 8};
   alignas(8) char elements[4][64];

@@ -80,7 +80,7 @@ class pipeline<thread_scope_thread> {
 
   void wait_prior(int stages) {
     gpulab::emulator::wait_for_copies(stages);
-    stages_in_flight = ::min(stages_in_flight, stages);
+    if (stages < stages_in_flight) stages_in_flight = stages;
   }
 
  private:

@@ -9,6 +9,13 @@
 #include "conversions.h"
 #include "integer_intrinsics.h"
 
+inline float __saturatef(float x) {
+  return gpulab::emulator::smaller(gpulab::emulator::larger(x, 0), 1);
+}
+
+// A .cpp file has none of the rest with CUDA either, and may define its own.
+#ifdef __CUDACC__
+
 // Macros, because some C libraries declare these names for themselves.
 #define __expf(x) expf(x)
 #define __exp10f(x) powf(10.0f, x)
@@ -122,4 +129,5 @@ GPULAB_EACH_ROUNDING(GPULAB_ROUNDED, double, d, fma)
 inline float __fdividef(float a, float b) { return a / b; }
 inline float fdividef(float a, float b) { return a / b; }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
-inline float __saturatef(float x) { return min(max(x, 0.0f), 1.0f); }
+
+#endif

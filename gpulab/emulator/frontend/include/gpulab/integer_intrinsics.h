@@ -1,9 +1,13 @@
 // CUDA's functions on integers: bits, wide products, and the bytes or halves of a word.
 #pragma once
 
+#include <stdlib.h>
+
 #include "number_services.h"
 #include "vector_types.h"
 
+// A .cpp file has none of these with CUDA either, and may define its own.
+#ifdef __CUDACC__
 #define GPULAB_MIN_MAX(Result, Left, Right)                                    \
   inline Result min(Left a, Right b) { return (Result)a < (Result)b ? a : b; } \
   inline Result max(Left a, Right b) { return (Result)a > (Result)b ? a : b; }
@@ -25,6 +29,7 @@ GPULAB_NAMED_MIN_MAX(u, unsigned)
 GPULAB_NAMED_MIN_MAX(ll, long long)
 GPULAB_NAMED_MIN_MAX(ull, unsigned long long)
 #undef GPULAB_NAMED_MIN_MAX
+#endif
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -46,10 +51,10 @@ inline unsigned long long __brevll(unsigned long long x) {
 }
 
 inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t{high} << 32 | low) << min(shift, 32u) >> 32;
+  return (uint64_t{high} << 32 | low) << (shift < 32 ? shift : 32) >> 32;
 }
 inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t{high} << 32 | low) >> min(shift, 32u);
+  return (uint64_t{high} << 32 | low) >> (shift < 32 ? shift : 32);
 }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return __funnelshift_lc(low, high, shift & 31);
@@ -72,8 +77,8 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 }
 inline int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 8); }
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
-inline unsigned __sad(int a, int b, unsigned sum) { return unsigned(max(a, b)) - min(a, b) + sum; }
-inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return max(a, b) - min(a, b) + sum; }
+inline unsigned __sad(int a, int b, unsigned sum) { return llabs(int64_t{a} - b) + sum; }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return llabs(int64_t{a} - b) + sum; }
 inline int __hadd(int a, int b) { return (int64_t{a} + b) >> 1; }
 inline int __rhadd(int a, int b) { return (int64_t{a} + b + 1) >> 1; }
 inline unsigned __uhadd(unsigned a, unsigned b) { return (uint64_t{a} + b) >> 1; }

@@ -46,14 +46,14 @@ Value atomically(Value* address, Change change, Atomic kind = Atomic::arithmetic
         gpulab::emulator::Atomic::compare_and_swap);                       \
   }
 
-#define GPULAB_INTEGER_ATOMICS(Value)              \
-  GPULAB_ATOMIC(atomicAdd, Value, old + value)     \
-  GPULAB_EXCHANGE(Value)                           \
-  GPULAB_ATOMIC(atomicMin, Value, min(old, value)) \
-  GPULAB_ATOMIC(atomicMax, Value, max(old, value)) \
-  GPULAB_ATOMIC(atomicAnd, Value, old& value)      \
-  GPULAB_ATOMIC(atomicOr, Value, old | value)      \
-  GPULAB_ATOMIC(atomicXor, Value, old ^ value)     \
+#define GPULAB_INTEGER_ATOMICS(Value)                        \
+  GPULAB_ATOMIC(atomicAdd, Value, old + value)               \
+  GPULAB_EXCHANGE(Value)                                     \
+  GPULAB_ATOMIC(atomicMin, Value, value < old ? value : old) \
+  GPULAB_ATOMIC(atomicMax, Value, value > old ? value : old) \
+  GPULAB_ATOMIC(atomicAnd, Value, old& value)                \
+  GPULAB_ATOMIC(atomicOr, Value, old | value)                \
+  GPULAB_ATOMIC(atomicXor, Value, old ^ value)               \
   GPULAB_SCOPES(GPULAB_COMPARE_AND_SWAP, atomicCAS, Value)
 GPULAB_INTEGER_ATOMICS(int)
 GPULAB_INTEGER_ATOMICS(unsigned)
@@ -62,8 +62,8 @@ GPULAB_INTEGER_ATOMICS(unsigned long long)
 
 GPULAB_ATOMIC(atomicSub, int, old - value)
 GPULAB_ATOMIC(atomicSub, unsigned, old - value)
-GPULAB_ATOMIC(atomicMin, long long, min(old, value))
-GPULAB_ATOMIC(atomicMax, long long, max(old, value))
+GPULAB_ATOMIC(atomicMin, long long, value < old ? value : old)
+GPULAB_ATOMIC(atomicMax, long long, value > old ? value : old)
 GPULAB_ATOMIC(atomicAnd, long long, (old & value))
 GPULAB_ATOMIC(atomicOr, long long, old | value)
 GPULAB_ATOMIC(atomicXor, long long, old ^ value)
