@@ -11,6 +11,7 @@ LINES = (Path(__file__).parent / "programs" / "waits.cu").read_text().splitlines
 EARLY_ON_THE_HOST = [
     "read_a_copy",
     "read_managed_memory",
+    "fill_a_vector",
     "read_a_managed_variable",
     "wait_for_the_wrong_stream",
     "wait_for_too_early_an_event",

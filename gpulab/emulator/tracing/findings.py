@@ -124,7 +124,11 @@ class _Reading:
         else:
             text = f"{verb} {cell}, which nothing has written"
         if self._allocation and self.kind != "race":
-            text += f" (allocated on {first.cite(self._allocation)})"
+            allocated = f" (allocated on {first.cite(self._allocation)})"
+            if self.kind == "missing-wait":  # Its text ends in advice.
+                text = text.replace(", which the", f"{allocated}, which the", 1)
+            else:
+                text += allocated
         return f"{first.name}: {text}" if first.thread else text
 
     def cause(self, group: Sequence[_Reading]) -> str | None:

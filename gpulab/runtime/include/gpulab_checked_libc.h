@@ -10,6 +10,11 @@ void* gpulab_memcpy(void* to, const void* from, size_t bytes) {
   return gpulab::emulator::checked_move(to, from, bytes);
 }
 
+void* gpulab_memmove(void* to, const void* from, size_t bytes) GPULAB_REPLACES("memmove");
+void* gpulab_memmove(void* to, const void* from, size_t bytes) {
+  return gpulab::emulator::checked_move(to, from, bytes);
+}
+
 void* gpulab_memset(void* to, int value, size_t bytes) GPULAB_REPLACES("memset");
 void* gpulab_memset(void* to, int value, size_t bytes) {
   return gpulab::emulator::checked_fill(to, value, bytes);

@@ -141,6 +141,9 @@ int addresses_of_symbols() {
   WORKS(cudaMemcpyFromSymbolAsync(values, table, bytes));
   WORKS(cudaDeviceSynchronize());
   HOLDS(values[2] == 5 && values[3] == 0);
+  WORKS(cudaMemcpyFromSymbol(values + 3, (const void*)table, sizeof(int)));
+  HOLDS(values[3] == 5);
+  FAILS(cudaMemcpyToSymbol("table", values, sizeof(int)), cudaErrorInvalidSymbol);
   return 0;
 }
 

@@ -63,6 +63,13 @@ int read_managed_memory(bool waits) {
   return s.managed[31];  // early
 }
 
+int fill_a_vector(bool waits) {
+  Setting s;
+  fill<<<1, 32>>>(s.managed, 4);  // late
+  if (waits) cudaDeviceSynchronize();
+  return std::vector<int>(s.managed, s.managed + 32)[7];  // early
+}
+
 int read_a_managed_variable(bool waits) {
   set_answer<<<1, 1>>>();  // late
   if (waits) cudaDeviceSynchronize();

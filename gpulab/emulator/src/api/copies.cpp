@@ -1,6 +1,7 @@
 // cudaMemcpy and cudaMemset in all their forms, and when each makes the host wait.
 #include "copies.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include <algorithm>
@@ -69,6 +70,13 @@ cudaError_t check_symbol(Symbol symbol, size_t bytes, size_t offset) {
     return set_error(cudaErrorInvalidSymbol,
                      "the symbol is no __device__ or __constant__ variable: pass the variable "
                      "itself, with no & and no cast");
+  }
+  const char* text = static_cast<const char*>(symbol.address);
+  if (!variable_near(text) && symbol.bytes > 1 && strnlen(text, symbol.bytes) == symbol.bytes - 1 &&
+      std::all_of(text, text + symbol.bytes - 1,
+                  [](unsigned char c) { return isalnum(c) || c == '_'; })) {
+    return set_error(cudaErrorInvalidSymbol,
+                     "the symbol is the string \"%s\": leave out the quotes", text);
   }
   if (offset <= symbol.bytes && bytes <= symbol.bytes - offset) return cudaSuccess;
   return set_error(cudaErrorInvalidValue, "copies %zu bytes at offset %zu of a symbol of %zu bytes",
@@ -162,6 +170,13 @@ cudaError_t fill(const Call& call, Rows to, unsigned value, cudaExtent extent,
 }  // namespace gpulab::emulator::copies
 
 namespace gpulab::emulator {
+
+Symbol symbol_of(const void* const& address) {
+  if (variable_near(&address)) return {&address, sizeof(address)};  // The pointer is the variable.
+  const Buffer* variable = variable_near(address);
+  if (!variable || variable->contents.begin != uintptr_t(address)) return {};
+  return {address, variable->contents.bytes};
+}
 
 cudaError_t copy_to_symbol(Symbol to, const void* from, size_t bytes, size_t offset,
                            cudaStream_t stream, bool is_async) {

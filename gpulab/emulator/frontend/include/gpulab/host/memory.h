@@ -109,6 +109,12 @@ struct Symbol {
   const void* address;
   size_t bytes;
 };
+Symbol symbol_of(const void* const& address);  // A variable that is passed by its address.
+template <typename Variable>
+__attribute__((visibility("hidden"))) Symbol symbol_of(const Variable& variable) {
+  return {(const void*)&variable, sizeof(variable)};
+}
+
 cudaError_t copy_to_symbol(Symbol to, const void* from, size_t bytes, size_t offset,
                            cudaStream_t stream, bool is_async);
 cudaError_t copy_from_symbol(void* to, Symbol from, size_t bytes, size_t offset,
@@ -226,36 +232,36 @@ cudaError_t cudaHostGetDevicePointer(Element** on_device, void* on_host, unsigne
 template <typename Variable>
 cudaError_t cudaMemcpyToSymbol(const Variable& symbol, const void* from, size_t bytes,
                                size_t offset = 0, cudaMemcpyKind = cudaMemcpyHostToDevice) {
-  return gpulab::emulator::copy_to_symbol({(const void*)&symbol, sizeof(symbol)}, from, bytes,
-                                          offset, nullptr, false);
+  return gpulab::emulator::copy_to_symbol(gpulab::emulator::symbol_of(symbol), from, bytes, offset,
+                                          nullptr, false);
 }
 template <typename Variable>
 cudaError_t cudaMemcpyToSymbolAsync(const Variable& symbol, const void* from, size_t bytes,
                                     size_t offset = 0, cudaMemcpyKind = cudaMemcpyHostToDevice,
                                     cudaStream_t stream = nullptr) {
-  return gpulab::emulator::copy_to_symbol({(const void*)&symbol, sizeof(symbol)}, from, bytes,
-                                          offset, stream, true);
+  return gpulab::emulator::copy_to_symbol(gpulab::emulator::symbol_of(symbol), from, bytes, offset,
+                                          stream, true);
 }
 template <typename Variable>
 cudaError_t cudaMemcpyFromSymbol(void* to, const Variable& symbol, size_t bytes, size_t offset = 0,
                                  cudaMemcpyKind = cudaMemcpyDeviceToHost) {
-  return gpulab::emulator::copy_from_symbol(to, {(const void*)&symbol, sizeof(symbol)}, bytes,
-                                            offset, nullptr, false);
+  return gpulab::emulator::copy_from_symbol(to, gpulab::emulator::symbol_of(symbol), bytes, offset,
+                                            nullptr, false);
 }
 template <typename Variable>
 cudaError_t cudaMemcpyFromSymbolAsync(void* to, const Variable& symbol, size_t bytes,
                                       size_t offset = 0, cudaMemcpyKind = cudaMemcpyDeviceToHost,
                                       cudaStream_t stream = nullptr) {
-  return gpulab::emulator::copy_from_symbol(to, {(const void*)&symbol, sizeof(symbol)}, bytes,
-                                            offset, stream, true);
+  return gpulab::emulator::copy_from_symbol(to, gpulab::emulator::symbol_of(symbol), bytes, offset,
+                                            stream, true);
 }
 template <typename Variable>
 cudaError_t cudaGetSymbolAddress(void** address, const Variable& symbol) {
-  return gpulab::emulator::symbol_address(address, {(const void*)&symbol, sizeof(symbol)});
+  return gpulab::emulator::symbol_address(address, gpulab::emulator::symbol_of(symbol));
 }
 template <typename Variable>
-cudaError_t cudaGetSymbolSize(size_t* bytes, const Variable&) {
-  *bytes = sizeof(Variable);
+cudaError_t cudaGetSymbolSize(size_t* bytes, const Variable& symbol) {
+  *bytes = gpulab::emulator::symbol_of(symbol).bytes;
   return cudaSuccess;
 }
 
