@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from gpulab.cuda_source.declarations import declared_name
 from gpulab.cuda_source.tokens import Token, outermost, partner, split_at_commas
-from gpulab.emulator.frontend import ptx
+from gpulab.emulator.frontend import host_loops, ptx
 from gpulab.emulator.frontend.expanded import Edit, Expanded
 from gpulab.emulator.frontend.outline import ATTRIBUTES, Declaration, all_in, outline
 from gpulab.emulator.frontend.variables import registration
@@ -162,8 +162,10 @@ class _Rewriter:
         if function.runs_on_device:
             entry = " GPULAB_ENTER_KERNEL" if "__global__" in function.words else ""
             self.replacements[opener] = f"{{ GPULAB_BEGIN_DEVICE_CODE{entry} "
-            self._prepend(closer, " GPULAB_END_DEVICE_CODE ")
-        elif self._needs_no_steps(function):
+            self.replacements[closer] = "} GPULAB_END_DEVICE_CODE "
+        elif function.name in self.on_device or "constexpr" in function.words:
+            return
+        elif host_loops.only_compute(self.tokens, function.body):
             start = function.span.start
             while self._text(start) == "template":
                 start = (partner(self.tokens, start + 1) or start) + 1
@@ -171,33 +173,6 @@ class _Rewriter:
                 start += 2
             if self._text(start).isidentifier():
                 self._prepend(start, "GPULAB_WITHOUT_STEPS ")
-
-    def _needs_no_steps(self, function: Declaration) -> bool:
-        """Whether this is host code that a timer can stop, which it cannot inside the C library."""
-        if function.name in self.on_device or "constexpr" in function.words:
-            return False
-        for index in function.body or ():
-            if self._text(index) in ("goto", "do"):
-                return False
-            if self._text(index) in ("for", "while") and self._has_call(self._statement(index)):
-                return False
-        return True
-
-    def _statement(self, start: int) -> range:
-        """From `start` to the end of its statement, with any `else`."""
-        for index in outermost(self.tokens, start, len(self.tokens)):
-            end = (partner(self.tokens, index) or index) if self._text(index) == "{" else index
-            if self._text(end) in (";", "}") and self._text(end + 1) != "else":
-                return range(start, end)
-        return range(start, len(self.tokens))
-
-    def _has_call(self, span: range) -> bool:
-        return any(
-            self._text(index + 1) == "("
-            and (self._text(index).isidentifier() or self._text(index) == ">")
-            and self._text(index) not in ("for", "while", "if", "switch", "sizeof")
-            for index in span
-        )
 
     def _launch(self, opening: int) -> None:
         start = self._start_of_kernel(opening)

@@ -21,7 +21,11 @@ _USERS_MACRO = re.compile(r"-[DU](?!_|GPULAB_|CUDA_|NDEBUG$)")
 _ARCH = "__CUDA_ARCH__"
 _LATER_ARCHITECTURES = (800, 900, 1000, 1200)
 _NOT_FOUND = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
-_INSTALLED = re.compile(r'^# 1 "/(?:usr|opt)/[^"]*?include/([^"]+)" 1', re.MULTILINE)
+# A header that was read from the system's own folder, or from a CUDA toolkit's.
+_INSTALLED = re.compile(
+    r'^# 1 "/(?:usr|(?:usr/local|opt)/cuda[-.\d]*(?:/targets/[^/]+)?)/include/([^"]+)" 1',
+    re.MULTILINE,
+)
 # Nothing is unrolled here, and the count may be a macro, which no longer exists.
 _UNROLL = re.compile(r"^[ \t]*#pragma (?:unroll|nounroll).*", re.MULTILINE)
 
