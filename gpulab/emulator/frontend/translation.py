@@ -49,7 +49,8 @@ def translate(
     that they can be precompiled. With None the file is plain C++, and has only host code.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        preprocessor = _Preprocessor([compiler, *flags, file], folder, Path(scratch))
+        macros = () if prelude is None else NVCC_MACROS
+        preprocessor = _Preprocessor([compiler, *macros, *flags, file], folder, Path(scratch))
         if prelude is None:
             code, first_header = (
                 rewrite(preprocessor.run("-DGPULAB_HOST_FILE")),
@@ -67,7 +68,7 @@ def translate(
 
 def flags_after(flags: Sequence[str]) -> list[str]:
     """The flags for compiling a translation. Of the macros, only those for the prelude remain."""
-    return [flag for flag in flags if not _USERS_MACRO.match(flag)] + list(NVCC_MACROS)
+    return [*NVCC_MACROS, *(flag for flag in flags if not _USERS_MACRO.match(flag))]
 
 
 class _Preprocessor:
@@ -112,7 +113,7 @@ class _Preprocessor:
 
 
 def _both_sides(preprocessor: _Preprocessor, prelude: Path) -> Expanded:
-    flags = [*NVCC_MACROS, f"-include{prelude}"]
+    flags = [f"-include{prelude}"]
 
     def for_device(architecture: int | str) -> Expanded:
         return preprocessor.run(*flags, f"-D{_ARCH}={architecture}")
