@@ -74,6 +74,8 @@ WRONG = {
             "if (index >= count) index = 0;",
             "const size_t index",
             "size_t index",
+            STORE,
+            f"y[index] = 0; {STORE}",  # If all wrote one value, it would be only a warning.
         ),
         7,
         "race on line",

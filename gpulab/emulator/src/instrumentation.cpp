@@ -123,8 +123,10 @@ GPULAB_EXPORT void* __tsan_memset(void* to, int value, size_t bytes) {
 GPULAB_EXPORT void __tsan_init() {}
 GPULAB_EXPORT void __tsan_func_entry(void*) {}
 GPULAB_EXPORT void __tsan_func_exit() {}
-GPULAB_EXPORT void __tsan_vptr_read(void*) {}
-GPULAB_EXPORT void __tsan_vptr_update(void*, void*) {}
+GPULAB_EXPORT void __tsan_vptr_read(void* at) { check_access(at, sizeof(void*), Access::read); }
+GPULAB_EXPORT void __tsan_vptr_update(void* at, void*) {
+  check_access(at, sizeof(void*), Access::write);
+}
 
 GPULAB_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* report, void* address) {
   // A GPU keeps small local arrays in registers, where any cast works.

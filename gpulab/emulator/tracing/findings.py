@@ -146,7 +146,8 @@ class _Reading:
         return causes.of_overrun(fault.index, None if fault.column else space)
 
     def _cell(self) -> str:
-        if self.fault.allocator.frame_count:  # Such memory has no type.
+        # Allocated memory has no type, and may have a description in place of a name.
+        if self.fault.allocator.frame_count or " " in self.buffer:
             return f"byte {self.fault.index} of {self.buffer}"
         return f"{self.buffer}[{self.fault.index}]"
 

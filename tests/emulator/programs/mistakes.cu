@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include <new>
+
 __constant__ float taps[9];
 __device__ float weights[3] = {1, 2, 3};
 static __device__ float hidden[5];
@@ -181,3 +183,13 @@ __global__ void cast_and_wait(float* y) {
   while (clock() - start < 100000000) continue;
 }
 void no_mistakes(float* y) { cast_and_wait<<<1, 1>>>(y); }
+
+struct Shape {
+  __device__ virtual float sides() { return 4; }
+};
+__global__ void build_in_shared(float* y) {
+  __shared__ __align__(8) char room[sizeof(Shape)];
+  y[0] = (new (room) Shape)->sides() + room[0] * 0;
+  y[1] = reinterpret_cast<Shape*>(room)->sides();
+}
+void virtual_call(float* y) { build_in_shared<<<1, 1>>>(y); }

@@ -82,3 +82,9 @@ def test_a_cast_of_a_local_array_and_a_wait_for_the_clock_are_no_mistakes(progra
     y = torch.zeros(2)
     assert gpulab.trace(program("mistakes").no_mistakes, y).findings == []
     assert y.tolist() == [2, 3]
+
+
+def test_an_object_that_is_built_in_shared_memory_keeps_its_virtual_functions(program):
+    y = torch.zeros(2)
+    assert gpulab.trace(program("mistakes").virtual_call, y).findings == []
+    assert y.tolist() == [4, 4]
