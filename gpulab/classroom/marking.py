@@ -14,7 +14,13 @@ from gpulab.emulator.tracing.findings import Finding
 from gpulab.errors import KernelError, UnsupportedInput
 from gpulab.problems.problem import Problem
 from gpulab.runtime import emulated
-from gpulab.runtime.module import Function, compile, functions_of, with_parameter_names
+from gpulab.runtime.module import (
+    Function,
+    compile,
+    functions_of,
+    is_extension,
+    with_parameter_names,
+)
 
 _OUTPUTS_IN_A_BUDGET = 32
 
@@ -25,6 +31,8 @@ def entry_point(submission: Submission, rubric: Rubric) -> Function:
     Its parameters count by position, whatever they are called.
     """
     module = compile(submission.source, [rubric.function], flags=submission.flags)
+    if is_extension(module):  # It could have PyTorch work out the answer.
+        raise TypeError(f"{rubric.function} must be plain CUDA, and not a PyTorch extension")
     return with_parameter_names(functions_of(module)[0], rubric.parameters)
 
 

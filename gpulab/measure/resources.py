@@ -92,6 +92,9 @@ def resources(kernels: harness.Kernel | Sequence[harness.Kernel]) -> ResourceRep
     modules: list[harness.Kernel] = harness.as_list(kernels)
     labels = candidates.labels_for(modules)
     programs = {label: program_of(module) for label, module in zip(labels, modules, strict=True)}
+    for label, program in programs.items():
+        if program.extension:
+            raise TypeError(f"resources takes plain CUDA, and {label} is a PyTorch extension")
     if default_device(*modules).type == "cuda":
         return _ask_nvcc(programs, gpu.architecture())
 

@@ -59,6 +59,8 @@ class Trial:
         function = harness.function_for(candidate, problem)
         settings, program = harness.settings_for(function, problem, given), program_of(function)
         code: Identity = {"source": program.source.fingerprint, "flags": list(program.flags)}
+        if program.extension and program.extension.cpp:
+            code["cpp"] = [program.extension.cpp.fingerprint, *program.extension.cpp_flags]
         call = {"function": function.__name__, "settings": settings, "timing": method}
         return cls(name, function, settings, method, code | call)
 

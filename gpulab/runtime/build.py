@@ -190,6 +190,8 @@ def _load_inline(recipe: Recipe, folder: Path) -> Path:
 
     toolchain.put_ninja_on_path()
     name = f"gpulab_{uuid.uuid4().hex}"
+    if recipe.uses_torch:
+        print("Compiling with PyTorch's headers, which takes a minute or two.", file=sys.stderr)
     standard = () if recipe.uses_torch else _COMMON_FLAGS
     link_flags = []
     if recipe.nvcc:

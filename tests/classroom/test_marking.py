@@ -1,5 +1,7 @@
 """Right kernels earn every mark, and each kind of wrong one loses some, with a reason."""
 
+import types
+
 import pytest
 import torch
 
@@ -168,6 +170,13 @@ def test_a_wrong_kernel_loses_marks(assignment, fault):
     score, feedback = marked(source, chosen.rubric)
     assert words in feedback
     assert score == points
+
+
+def test_an_extension_is_not_marked(no_gpu):
+    rubric = types.SimpleNamespace(function="pool", parameters=["x"])
+    source = "torch::Tensor pool(torch::Tensor x) { return torch::max_pool2d(x, 2); }"
+    with pytest.raises(TypeError, match="not a PyTorch extension"):
+        marking.entry_point(Submission(source, ()), rubric)
 
 
 def test_parameters_count_by_position(assignment):

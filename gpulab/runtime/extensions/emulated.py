@@ -33,6 +33,11 @@ from gpulab.runtime.source import Source
 _ENTRY = "gpulab_call_extension"
 _IMPORT = -1  # The index that runs the PYBIND11_MODULE and TORCH_LIBRARY blocks.
 _FLAGS_TAKEN = ("-D", "-U", "-std=")
+_UNKNOWN_TO_STAND_INS = re.compile(
+    r"'(?:class |struct )?(?:torch|at|c10|py|pybind11)(?:::\w+)*' has (?:no member|not been)"
+    r"|(?:member of|in|in namespace) '(?:torch|at|c10|py|pybind11)(?:::\w+)*'"
+)
+_MAY_BE_MISSING = "If that is spelled as in PyTorch, the emulator's stand-in for PyTorch lacks it."
 # The variable in `auto out = ...` or `torch::Tensor out(...)`.
 _ASSIGNED = re.compile(r"(\w+)\s*=(?!=)|\bTensor\s+(\w+)\s*[({]")
 
@@ -42,7 +47,12 @@ class EmulatedExtension(EmulatedLibrary):
         assert program.extension is not None
         self._extension = program.extension
         self._is_for_rehearsals = is_for_rehearsals
-        super().__init__(replace(program, functions=(_ENTRY,)))
+        try:
+            super().__init__(replace(program, functions=(_ENTRY,)))
+        except CompileError as error:
+            if _UNKNOWN_TO_STAND_INS.search(str(error)):
+                raise CompileError(f"{error}\n{_MAY_BE_MISSING}", error.line) from None
+            raise
         self._entry = super().signature(_ENTRY)
         self._held = HeldTensors(self._machine)
         self._bridge = Bridge(self.handle, self._held.tensor_of)
@@ -67,6 +77,8 @@ class EmulatedExtension(EmulatedLibrary):
 
     def rehearse(self, signature: Signature, arguments: Sequence[Any]) -> list[int]:
         """Its tensors hold nothing. An extension may keep one, so a second copy of it is used."""
+        if not self._takes_cuda_tensors(signature):
+            return []
         if self._is_for_rehearsals:
             return super().rehearse(signature, arguments)
         return self._copy_for_rehearsals.rehearse(signature, arguments)
@@ -93,24 +105,27 @@ class EmulatedExtension(EmulatedLibrary):
     def _register(self, library: torch.library.Library, name: str, operator: Operator) -> None:
         if operator.schema:
             library.define(operator.schema)
-        plain_name, _, overload_name = name.partition(".")
-        schema = torch._C._get_schema(plain_name, overload_name)
         if key := operator.chosen_key:
-            kernel = self._kernel_for(name, schema, operator.kernels[key])
+            kernel = self._kernel_for(name, operator.kernels[key])
             library.impl(name, kernel, "CPU" if key == "CUDA" else key)
         if "Meta" in operator.kernels:
-            library.impl(name, self._kernel_for(name, schema, operator.kernels["Meta"]), "Meta")
+            library.impl(name, self._kernel_for(name, operator.kernels["Meta"]), "Meta")
 
-    def _kernel_for(self, name: str, schema: Any, index: int) -> Callable[..., Any]:
-        declared = signatures.from_schema(schema)
-        signature = signatures.signature_of(self._extension, _short(name), declared, index)
+    def _kernel_for(self, name: str, index: int) -> Callable[..., Any]:
+        plain_name, _, overload_name = name.partition(".")
+
+        @functools.cache
+        def signature() -> Signature:
+            # Python may define the operator after the extension has implemented it.
+            declared = signatures.from_schema(torch._C._get_schema(plain_name, overload_name))
+            return signatures.signature_of(self._extension, _short(name), declared, index)
 
         def kernel(*positional: Any, **named: Any) -> Any:
             # The dispatcher leaves out arguments that equal their defaults.
-            rest = signature.parameters[len(positional) :]
+            rest = signature().parameters[len(positional) :]
             others = [named.get(parameter.name, parameter.default) for parameter in rest]
             with c_output_to_python():
-                return self.call(signature, [*positional, *others])
+                return self.call(signature(), [*positional, *others])
 
         return kernel
 
@@ -174,7 +189,7 @@ class EmulatedExtension(EmulatedLibrary):
             return session.serve(request)
 
         names = [parameter.name for parameter in signature.parameters]
-        is_on_device = self._extension.cuda is not None and signature.index not in self._on_host
+        is_on_device = self._takes_cuda_tensors(signature)
         has_failed = True
         # A fault skips the destructor of a NoGradGuard.
         with self._machine.lock, torch.set_grad_enabled(torch.is_grad_enabled()):
@@ -192,6 +207,9 @@ class EmulatedExtension(EmulatedLibrary):
         if session.error:
             raise self._exception_of(signature, session, *session.error)
         return session.result
+
+    def _takes_cuda_tensors(self, signature: Signature) -> bool:
+        return self._extension.cuda is not None and signature.index not in self._on_host
 
     def _without_data(self, arguments: Sequence[Any]) -> list[Any]:
         return [map_tensors(lambda tensor: tensor.to("meta"), argument) for argument in arguments]

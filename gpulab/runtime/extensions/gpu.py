@@ -40,7 +40,8 @@ class GpuExtension(GpuLibrary):
         self._callables: list[Callable[..., Any]] = []
         self._signatures: dict[str, Signature] = {}
         self._operators: list[str] = []  # That it defines, each as in "space::add.out".
-        if module_name := self._extension.module_name():
+        module_name = self._extension.module_name()
+        if module_name and hasattr(self.handle, f"PyInit_{module_name}"):  # An #if may hide it.
             self._add_functions(_import(self.path, module_name))
         if hasattr(self.handle, "gpulab_register"):
             self._add_operators()
@@ -102,9 +103,9 @@ class GpuExtension(GpuLibrary):
         registered = ctypes.c_void_p(_register(self.handle, ""))
         undo_steps.append(lambda: self.handle.gpulab_unregister(registered))
         for operator in self._operators:
+            space, _, name = operator.partition("::")
             has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, operator)
-            if has_kernel("CUDA") and not has_kernel("CPU") and "." not in operator:
-                space, _, name = operator.partition("::")
+            if name in functions and has_kernel("CUDA") and not has_kernel("CPU"):
                 library = torch.library.Library(space, "IMPL")
                 library.impl(name, functions[name], "CPU")
                 undo_steps.append(library._destroy)
@@ -156,8 +157,12 @@ class GpuExtension(GpuLibrary):
             names = torch._C._dispatch_get_all_op_names()
             return sorted(name for name in names if name.startswith(prefix))
 
-        if not private_names():
-            _register(self.handle, prefix)
+        try:
+            if not private_names():
+                _register(self.handle, prefix)
+        except CompileError:
+            # A name such as "space::add" fits no other namespace, so it is in torch.ops alone.
+            self._operators = self._extension.operators_in_text()
         for private in private_names():
             plain_name, _, overload_name = private.partition(".")
             space, _, name = plain_name.partition("::")

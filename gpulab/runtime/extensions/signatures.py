@@ -15,6 +15,7 @@ from gpulab.runtime.parameters import Parameter, Passing, literal_value
 
 _NUMBERS = {"int": torch.int64, "float": torch.float64, "bool": torch.bool}
 _RESULT = Parameter("the result", Passing.OBJECT, None)
+_EMPTY = re.compile(r"(\w+::)?nullopt|\{\}")
 _UNNAMED = re.compile(r"arg\d+|_\d+|")  # As pybind11, the dispatcher and the stand-ins leave one.
 
 
@@ -41,6 +42,8 @@ def signature_of(
         default = given.default[0] if given.default else None
         if not given.default and passing == Passing.VALUE:
             default = literal_value(text_default)
+        is_optional = given.type.endswith("?")
+        has_default = bool(given.default) or (is_optional and _EMPTY.fullmatch(text_default))
         has_name = not _UNNAMED.fullmatch(given.name)
         parameters.append(
             Parameter(
@@ -48,8 +51,8 @@ def signature_of(
                 passing,
                 _NUMBERS.get(given.type),
                 default,
-                takes_none=given.type.endswith("?"),
-                defaults_to_none=bool(given.default) and default is None,
+                takes_none=is_optional,
+                defaults_to_none=bool(has_default) and default is None,
             )
         )
     return Signature(index, name, _RESULT, tuple(parameters))

@@ -18,6 +18,7 @@ MODULE_MACRO = "PYBIND11_MODULE"
 LIBRARY_MACROS = frozenset({"TORCH_LIBRARY", "TORCH_LIBRARY_IMPL", "TORCH_LIBRARY_FRAGMENT"})
 
 _NOT_BOUND = {"__global__", "__device__", "template", "static", "inline", "operator"}
+_POINTERS = {"*", "cudaStream_t"}
 _MAY_USE_PYTORCH = re.compile(r"\b(?:torch|at|ATen|c10|pybind11)(?:/|\s*::)")
 
 
@@ -61,6 +62,17 @@ class Extension:
         given = self.words[self.words.index(MODULE_MACRO) + 2]
         return self.name if given == "TORCH_EXTENSION_NAME" else given
 
+    def operators_in_text(self) -> list[str]:
+        """Those that it defines with a string, each as in "space::add.out"."""
+        space, operators = None, []
+        for word, _, argument in zip(self.words, self.words[1:], self.words[2:], strict=False):
+            if word in LIBRARY_MACROS or word == MODULE_MACRO:
+                space = None if word == MODULE_MACRO else argument
+            elif space and word == "def" and argument.startswith('"'):
+                name = argument.strip('"').partition("(")[0].rpartition("::")[2]
+                operators.append(f"{space}::{name}")
+        return operators
+
     def parameters_of(self, exported: str, count: int) -> list[tuple[str, str]]:
         """The names and defaults that the text gives to the function bound under that name."""
         definitions = [definition for source in self.sources for definition in source.definitions]
@@ -73,7 +85,7 @@ class Extension:
     def _bound_as(self, exported: str) -> Iterable[str]:
         """The names that follow it, as `add` does in `m.def("forward", &add)`."""
         for index, word in enumerate(self.words):
-            if word == f'"{exported}"':
+            if word == f'"{exported}"' and self.words[index - 2] in ("def", "impl"):
                 rest = self.words[index + 2 : index + 12]
                 argument = itertools.takewhile(lambda text: text not in (",", ")", "<"), rest)
                 yield from (text for text in argument if text.isidentifier())
@@ -91,10 +103,11 @@ def extension_in(source: Source, functions: Sequence[str] | None, name: str) -> 
     bound: tuple[str, ...] | None = None
     if {MODULE_MACRO, *LIBRARY_MACROS}.isdisjoint(words_of(source)):
         heads = _heads_of_host_functions(source)
-        if not any("Tensor" in head for head in heads.values()):
+        on_tensors = {function: head for function, head in heads.items() if "Tensor" in head}
+        if not on_tensors:
             return None
-        # An extension's helpers often take pointers, which Python has no way to pass to it.
-        usable = [name for name, head in heads.items() if head.isdisjoint({"*", "cudaStream_t"})]
+        # Some are helpers that also take what Python has no way to pass.
+        usable = [function for function, head in on_tensors.items() if head.isdisjoint(_POINTERS)]
         bound = tuple(dict.fromkeys(usable if functions is None else functions))
     return Extension(
         name if name.isidentifier() else "kernel",

@@ -4,6 +4,7 @@ import inspect
 
 import pytest
 import torch
+from IPython.core.interactiveshell import InteractiveShell
 from torch.utils import cpp_extension
 
 import gpulab
@@ -20,6 +21,7 @@ torch::Tensor negate(torch::Tensor x) {
   return y;
 }
 """
+UNBOUND = NEGATE.replace("#include <block.cuh>", "constexpr int threads = 32;")
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +57,11 @@ def test_load_inline_binds_the_functions_that_it_is_given(device, tmp_path):
     assert module.negate(torch.arange(3.0, device=device)).tolist() == [0, -1, -2]
 
 
-def test_a_source_with_no_bindings_gets_its_functions_on_tensors(device):
-    source = NEGATE.replace("#include <block.cuh>", "constexpr int threads = 32;")
-    module = gpulab.compile(source, flags=["-DSIGN=-1"])
+def test_a_cell_with_no_bindings_gets_its_functions_on_tensors(device):
+    shell = InteractiveShell()
+    gpulab.load_ipython_extension(shell)
+    shell.run_cell(f"%%cuda mine -DSIGN=-1\n{UNBOUND}").raise_error()
+    module = shell.user_ns["mine"]
     assert dir(module) == ["negate"]
     assert module.negate(x=torch.arange(3.0, device=device)).tolist() == [0, -1, -2]
 
@@ -72,6 +76,14 @@ def test_operators_are_in_torch_ops_and_in_the_module(load_operators, device):
     assert y.tolist() == [5, 6, 7]
     assert operators.count_positive(x.cpu()) == module.count_positive(x.cpu()) == 2
     assert operators.shift(x.to("meta")).shape == (3,)
+
+
+def test_python_may_define_an_operator_after_its_kernel(load_operators, no_gpu):
+    load_operators(0)
+    library = torch.library.Library("gpulab_tests", "FRAGMENT")
+    library.define("defined_later(Tensor x, float amount) -> Tensor")
+    assert torch.ops.gpulab_tests.defined_later(torch.zeros(1), 3).item() == 3
+    library._destroy()
 
 
 def test_a_new_build_takes_over_torch_ops_and_the_old_module_stays(load_operators, device):
@@ -90,6 +102,7 @@ def test_a_compile_error_has_the_source_s_line(no_gpu):
     with pytest.raises(gpulab.CompileError, match="sqare") as raised:
         gpulab.compile(source)
     assert raised.value.line == 3
+    assert "stand-in for PyTorch lacks it" in str(raised.value)
     with pytest.raises(gpulab.CompileError, match=r"PyTorch has no header torch/extensions\.h"):
         gpulab.compile(source.replace("extension.h", "extensions.h"))
 

@@ -25,6 +25,7 @@ _OPTIONAL_PARTS = {
         "CUDAApplyUtils.cuh",
         "KernelUtils.cuh",
     ),
+    "INCLUDES_TORCH_BLAS": ("CUDAContext.h", "CUDAContextLight.h", "CUDABlas.h"),
     "INCLUDES_TORCH_KERNEL_LOOP": ("KernelUtils.h",),
     "INCLUDES_TORCH_CEIL_DIV": ("THCDeviceUtils.cuh",),
 }

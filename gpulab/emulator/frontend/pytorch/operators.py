@@ -17,7 +17,8 @@ _IN_OPTIONS = ("dtype", "layout", "device", "pin_memory")
 # include/gpulab_torch has these already.
 _HANDWRITTEN = {
     *("contiguous", "cpu", "cuda", "data", "device", "dim", "dtype", "element_size", "get_device"),
-    *("index", "index_put_", "is_contiguous", "item", "layout", "manual_seed", "numel"),
+    *("index", "index_put_", "is_contiguous", "is_floating_point", "item", "layout"),
+    *("manual_seed", "numel", "sym_numel"),
     *("pin_memory", "size", "storage_offset", "stride", "sym_size", "tensor", "warn"),
 }
 

@@ -24,5 +24,6 @@ at::Tensor shift(const at::Tensor& x, double amount) {
 
 TORCH_LIBRARY_IMPL(gpulab_tests, CUDA, m) {
   m.impl("shift", &shift);
+  m.impl("defined_later", &shift);
   m.impl("shift_into", TORCH_FN(shift_into));
 }

@@ -68,6 +68,10 @@ std::string Device::str() const {
   return has_index() ? c10::str(type_, ':', int(index_)) : c10::str(type_);
 }
 
+std::ostream& operator<<(std::ostream& out, const TensorOptions& options) {
+  return out << "TensorOptions(dtype=" << options.dtype() << ", device=" << options.device() << ")";
+}
+
 TensorOptions TensorOptions::dtype(TypeMeta type) const {
   TensorOptions changed = *this;
   changed.dtype_ = type.toScalarType();

@@ -19,6 +19,12 @@ using namespace at;
 
 namespace c10 {
 
+template <typename Item>
+std::ostream& operator<<(std::ostream& out, const std::vector<Item>& items) {
+  for (size_t index = 0; index < items.size(); ++index) out << (index ? " " : "") << items[index];
+  return out;
+}
+
 template <typename... Parts>
 std::string str(const Parts&... parts) {
   std::ostringstream text;

@@ -50,6 +50,7 @@ inline Tensor operator~(const Tensor& a) { return run_operator("bitwise_not", {a
 inline int64_t size(const Tensor& tensor, int64_t dim) { return tensor.size(dim); }
 inline int64_t stride(const Tensor& tensor, int64_t dim) { return tensor.stride(dim); }
 inline int64_t numel(const Tensor& tensor) { return tensor.numel(); }
+inline bool is_floating_point(const Tensor& tensor) { return tensor.is_floating_point(); }
 inline Tensor std(const Tensor& tensor, int dim) { return tensor.std(dim); }
 inline Tensor var(const Tensor& tensor, int dim) { return tensor.var(dim); }
 inline void manual_seed(uint64_t seed) { request("manual_seed", {seed}); }
@@ -106,3 +107,16 @@ inline int get_thread_num() { return 0; }
 #include "gpulab_torch_functions.h"
 
 }  // namespace at
+
+namespace torch::autograd {
+using Variable = Tensor;
+using variable_list = std::vector<Tensor>;
+using tensor_list = variable_list;
+
+template <typename Derived>
+struct Function {
+  static_assert(std::is_void_v<Derived>,
+                "the emulator lacks torch::autograd::Function: bind forward and backward, and join "
+                "them with torch.autograd.Function in Python");
+};
+}  // namespace torch::autograd

@@ -9,8 +9,10 @@
 
 namespace c10 {
 
-template <typename Cuda>  // __half or __nv_bfloat16.
+// With CUDA's type as the parameter, that type's operators would compete with these.
+template <bool is_half>
 struct Float16 {
+  using Cuda = std::conditional_t<is_half, __half, __nv_bfloat16>;
   struct from_bits_t {};
   static constexpr from_bits_t from_bits() { return {}; }
 
@@ -55,16 +57,15 @@ struct Float16 {
 #undef GPULAB_MIXED
 };
 
-using Half = Float16<__half>;
-using BFloat16 = Float16<__nv_bfloat16>;
+using Half = Float16<true>;
+using BFloat16 = Float16<false>;
 
 }  // namespace c10
 
-template <typename Cuda>
-struct std::numeric_limits<c10::Float16<Cuda>> {
+template <bool is_half>
+struct std::numeric_limits<c10::Float16<is_half>> {
  private:
-  using Number = c10::Float16<Cuda>;
-  static constexpr bool is_half = std::is_same_v<Cuda, __half>;
+  using Number = c10::Float16<is_half>;
   static constexpr Number bits(uint16_t of_half, uint16_t of_bfloat16) {
     return Number(is_half ? of_half : of_bfloat16, Number::from_bits());
   }

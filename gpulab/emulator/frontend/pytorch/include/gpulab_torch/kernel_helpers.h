@@ -50,3 +50,8 @@ constexpr Integer ATenCeilDiv(Integer a, Integer b) {
 }  // namespace cuda
 
 }  // namespace at
+
+namespace c10::cuda::compat {
+using ::abs, ::ceil, ::copysign, ::exp, ::floor, ::log, ::log1p, ::max, ::min, ::pow, ::rsqrt;
+using ::sqrt, ::tan, ::tanh;
+}  // namespace c10::cuda::compat

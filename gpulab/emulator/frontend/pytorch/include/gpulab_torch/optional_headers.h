@@ -54,3 +54,18 @@ inline int GET_BLOCKS(int64_t count, int64_t threads = CUDA_NUM_THREADS) {
 #ifdef INCLUDES_TORCH_CEIL_DIV
 #define THCCeilDiv ::at::ceil_div
 #endif
+
+#ifdef INCLUDES_TORCH_BLAS
+#include "cublas_v2.h"
+
+#define TORCH_CUDABLAS_CHECK(call) \
+  TORCH_CHECK((call) == CUBLAS_STATUS_SUCCESS, "CUDA error: cuBLAS failed in `" #call "`")
+
+namespace at::cuda {
+inline cublasHandle_t getCurrentCUDABlasHandle() {
+  static cublasHandle_t handle = nullptr;
+  if (!handle) cublasCreate(&handle);
+  return handle;
+}
+}  // namespace at::cuda
+#endif

@@ -7,7 +7,7 @@
 
 namespace c10 {
 
-template <typename Cuda>
+template <bool is_half>
 struct Float16;  // In half.h.
 
 // Each type's name in C++ and in Python, and its size in bytes.
@@ -99,6 +99,7 @@ enum class Layout : int8_t { Strided };
 constexpr Layout kStrided = Layout::Strided;
 
 enum class MemoryFormat : int8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+#define LEGACY_CONTIGUOUS_MEMORY_FORMAT ::c10::MemoryFormat::Contiguous
 
 class TensorOptions {
  public:
@@ -135,6 +136,8 @@ class TensorOptions {
   bool requires_grad_ = false;
 };
 
+std::ostream& operator<<(std::ostream& out, const TensorOptions& options);
+
 inline TensorOptions dtype(TypeMeta type) { return type; }
 inline TensorOptions device(Device device) { return device; }
 inline TensorOptions layout(Layout layout) { return layout; }
@@ -157,8 +160,8 @@ class Scalar {
       integer_ = number;
     }
   }
-  template <typename Cuda>
-  Scalar(const Float16<Cuda>& number) : Scalar(float(number)) {}
+  template <bool is_half>
+  Scalar(const Float16<is_half>& number) : Scalar(float(number)) {}
 
   ScalarType type() const { return type_; }
   bool isFloatingPoint() const { return type_ == kDouble; }
@@ -177,6 +180,7 @@ class Scalar {
   double toDouble() const { return to<double>(); }
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
+  uint8_t toByte() const { return to<uint8_t>(); }
   bool toBool() const { return to<bool>(); }
 
   Scalar operator-() const { return isFloatingPoint() ? Scalar(-real_) : Scalar(-integer_); }

@@ -26,6 +26,10 @@ struct DeprecatedTypeProperties {
   bool is_cuda() const { return device == kCUDA; }
   ScalarType scalarType() const { return element; }
   DeviceType device_type() const { return device; }
+  std::string toString() const { return str(is_cuda() ? "CUDA" : "CPU", element, "Type"); }
+  friend std::ostream& operator<<(std::ostream& out, DeprecatedTypeProperties type) {
+    return out << type.toString();
+  }
   operator ScalarType() const { return element; }
   operator TensorOptions() const { return TensorOptions(element).device(device); }
   bool operator==(DeprecatedTypeProperties other) const {
@@ -59,6 +63,7 @@ class Tensor {
   int64_t dim() const { return sizes().size(); }
   int64_t ndimension() const { return dim(); }
   int64_t numel() const;
+  int64_t sym_numel() const { return numel(); }
   int64_t storage_offset() const { return impl().storage_offset; }
   int64_t element_size() const { return elementSize(scalar_type()); }
   size_t itemsize() const { return element_size(); }
@@ -69,11 +74,13 @@ class Tensor {
   ScalarType scalar_type() const { return impl().type; }
   TypeMeta dtype() const { return scalar_type(); }
   DeprecatedTypeProperties type() const { return {scalar_type(), impl().device}; }
+  std::string toString() const { return type().toString(); }
   Device device() const { return Device(impl().device, get_device()); }
   DeviceIndex get_device() const { return is_cuda() ? 0 : -1; }
   bool is_cuda() const { return impl().device == kCUDA; }
   bool is_cpu() const { return impl().device == kCPU; }
   bool is_meta() const { return impl().device == kMeta; }
+  bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_sparse() const { return false; }
   Layout layout() const { return kStrided; }
   TensorOptions options() const;
@@ -166,6 +173,7 @@ class Tensor {
 };
 
 using TensorBase = Tensor;
+using ITensorListRef = TensorList;
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 namespace indexing {
