@@ -105,7 +105,7 @@ def _complaint(code: Code, function: Definition, name: int) -> str | None:
             return f"a kernel returns nothing: {remedy}, and store the result through a pointer"
         if function.specifiers & {"__device__", "__host__"}:
             return f"a kernel is not also __device__ or __host__: {remedy}"
-        if code.text(name - 1) == "__global__":
+        if code.text(name - 1) == "__global__" and "void" not in function.specifiers:
             return f"a kernel needs the return type void: {remedy}"
         return None
     if not _has_plain_head(code, name):

@@ -80,7 +80,7 @@ int __constant__ factor = 2;
 int static __device__ calls;
 int inline __device__ twice(int value) { return factor * value; }
 
-void __global__ __launch_bounds__(32) qualified(int* y) {
+static void __global__ qualified(int* y) {
   extern int __shared__ row[];
   int volatile static __shared__ __align__(16) cell;
   row[0] = 3;
