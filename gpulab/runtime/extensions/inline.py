@@ -37,13 +37,15 @@ def load_inline(
     keep_intermediates: bool = True,
     use_pch: bool = False,
     no_implicit_headers: bool = False,
+    gil_not_used: bool = False,
     *,
     gpu: str | None = None,
 ) -> Module:
     """Builds a PyTorch extension, as `torch.utils.cpp_extension.load_inline` does.
 
     CUDA tensors run its functions on the GPU, and CPU tensors on the emulator, which plays `gpu`.
-    Builds go to gpulab's own cache, so the arguments about building and logging have no effect.
+    Builds go to gpulab's own cache, so the arguments about building, logging and the GIL
+    have no effect.
     Raises CompileError.
     """
     if not isinstance(name, str) or not name.isidentifier():
