@@ -21,8 +21,8 @@ def registration(name: str, declaration: set[str]) -> str:
     zeroed, initialised, read_only = (f"gpulab_padding{number}_{name}" for number in range(3))
     return (
         f"; {linkage}{_PADDING} {zeroed}"
-        f"; static {_PADDING} {initialised} = {{{{1}}}}"
-        f"; static const {_PADDING} {read_only} = {{{{1}}}}"
+        f"; static {_PADDING} {initialised} = {{{{}}, 1}}"
+        f"; static const {_PADDING} {read_only} = {{{{}}, 1}}"
         f'; static const bool gpulab_named_{name} = ::gpulab::emulator::named("{name}", {name}, '
         f"::gpulab::emulator::VariableKind::{kind}, {zeroed}, {initialised}, {read_only})"
     )

@@ -52,7 +52,8 @@ void name_variable(const char* name, const void* address, size_t bytes, size_t e
 
 // The rewriter puts these after variables. An access to one is an overrun of its neighbour.
 struct Padding {
-  char bytes[1024];
+  char bytes[1023];
+  char last;  // Set where it must not be all zeros. Clang moves data that ends in many zeros.
 };
 void name_padding(const Padding* padding);
 
