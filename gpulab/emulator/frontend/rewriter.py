@@ -162,7 +162,8 @@ class _Rewriter:
         if function.runs_on_device:
             entry = " GPULAB_ENTER_KERNEL" if "__global__" in function.words else ""
             self.replacements[opener] = f"{{ GPULAB_BEGIN_DEVICE_CODE{entry} "
-            self.replacements[closer] = "} GPULAB_END_DEVICE_CODE "
+            if self._text(closer - 1) in (";", "{", "}"):  # Or the pragma would hide a missing `;`.
+                self._prepend(closer, " GPULAB_END_DEVICE_CODE ")
         elif function.name in self.on_device or "constexpr" in function.words:
             return
         elif host_loops.only_compute(self.tokens, function.body):
