@@ -56,7 +56,7 @@ PROBLEMS = {
 # The problem, an edit of its right kernel, and what the report must say.
 MISTAKES = {
     "no maximum": ("softmax", "most = combine(most, true);", "most = 0;", "large values"),
-    "maximum from zero": ("softmax", "most = -INFINITY", "most = 0", "nan"),
+    "maximum from zero": ("softmax", "most = -INFINITY", "most = 0", "negative values"),
     "scratch reused": ("softmax", "__syncthreads();  // Or the next call", "//", "race on line"),
     "a thousandth off": ("softmax", "/ sum;", "/ sum * 1.001f;", "rounding explains"),
     "unbiased": ("layer_norm", "/ columns + epsilon", "/ max(columns - 1, 1) + epsilon", "wrong"),

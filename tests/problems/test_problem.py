@@ -118,7 +118,8 @@ def test_check_says_when_it_skips_tracing():
 
 @pytest.mark.gpu
 def test_check_says_when_only_the_gpu_can_run_a_kernel():
-    kernel = elementwise('asm("mov.f32 %0, %1;" : "=f"(y[i]) : "f"(x[i]))')
+    # The emulator has no carry flag.
+    kernel = elementwise('asm("add.cc.u32 %0, %1, 0;" : "=r"(((int*)y)[i]) : "r"(((int*)x)[i]))')
     problem = Problem("copy", lambda x: x, {"x": ("count",)}, {"count": 99})
     assert "It was not traced" in str(gpulab.check(kernel, problem).require())
 
