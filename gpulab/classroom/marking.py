@@ -54,6 +54,7 @@ def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterato
     problem = case.problem
     audit = emulated.machine().audit
     audit.bytes_copied_to_host = 0
+    audit.cublas_calls = 0
     is_traced = case.is_written or scale.is_quick_to_trace(function, problem, {})
     # The second call shows up an answer that was kept from the first.
     for seed, preface in enumerate(("", "When called again with other values: ")):
@@ -63,6 +64,8 @@ def _complaints(function: Function, criterion: Criterion, case: Case) -> Iterato
             yield preface + (_briefly(found.findings) if case.is_hidden else found.complaint)
     if audit.bytes_copied_to_host:
         yield "it copies device memory to the host. Kernels must do the work."
+    if audit.cublas_calls:
+        yield "it calls cuBLAS. Your own kernels must do the work."
     if criterion.at_most:
         yield from _over_budget(function, criterion, case)
     if criterion.tensor_cores and not _comes_from_tensor_cores(function, problem):

@@ -88,6 +88,20 @@ WRONG = {
         0,
         "Kernels must do the work",
     ),
+    "work in a library": (
+        "avg-pool",
+        (
+            "__global__",
+            "#include <cublas_v2.h>\n__global__",
+            COUNT,
+            f"""{COUNT} cublasHandle_t handle;
+            cublasCreate(&handle);
+            cublasScopy(handle, 1, x, 1, y, 1);
+            cublasDestroy(handle);""",
+        ),
+        0,
+        "it calls cuBLAS",
+    ),
     "only the shapes that it was shown": (
         "avg-pool",
         (COUNT, f"{COUNT} if (width > 100) throw std::invalid_argument(std::to_string(width));"),

@@ -96,10 +96,11 @@ void stop_if_told();
 void watch_launch();
 
 // api/errors.cpp
-// For the grader. ../tables.py mirrors it.
+// For the grader. ../tracing/tables.py mirrors it.
 struct Audit {
   float product_gain = 1;  // Scales what tensor cores multiply, to see whether the output follows.
   size_t bytes_copied_to_host = 0;
+  size_t cublas_calls = 0;
 };
 inline Audit audit;
 

@@ -56,7 +56,11 @@ class Fault(ctypes.Structure):
 
 
 class Audit(ctypes.Structure):
-    _fields_ = (("product_gain", ctypes.c_float), ("bytes_copied_to_host", c_size_t))
+    _fields_ = (
+        ("product_gain", ctypes.c_float),
+        ("bytes_copied_to_host", c_size_t),
+        ("cublas_calls", c_size_t),
+    )
 
 
 class Limits(ctypes.Structure):

@@ -22,6 +22,7 @@ constexpr cublasStatus_t success = CUBLAS_STATUS_SUCCESS;
 Handles<cublasContext> all_handles("cuBLAS handle");
 
 cublasStatus_t check_handle(const char* call, cublasHandle_t handle) {
+  ++audit.cublas_calls;
   if (all_handles.has(handle)) return success;
   return refuse(CUBLAS_STATUS_NOT_INITIALIZED, "%s got a handle that cublasCreate did not give",
                 call);

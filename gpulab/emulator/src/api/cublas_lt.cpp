@@ -298,6 +298,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t*, void*,
                               size_t, cudaStream_t stream) {
   using namespace blas::lt;
+  ++audit.cublas_calls;
   const cublasStatus_t status =
       check_product(matmul, operation, a_layout, b_layout, c_layout, d_layout);
   if (status) return status;
