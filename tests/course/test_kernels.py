@@ -17,6 +17,7 @@ from gpulab.course import sweeps
 from gpulab.course.record import plan
 from gpulab.course.rungs import RUNGS, compile_rungs
 from gpulab.lessons import AvgPool, Conv, MaxPool, rung, workloads
+from gpulab.measure.resources import compile_for_report
 from gpulab.runtime.gpu import GpuLibrary
 from gpulab.runtime.library import Program
 from gpulab.runtime.module import Function, name_of
@@ -58,13 +59,16 @@ def test_traces_without_even_a_warning(name):
 
 
 @pytest.mark.nvcc
-@pytest.mark.parametrize("architecture", [75, 80, 90])
 @pytest.mark.parametrize("name", RUNGS)
-def test_builds_with_nvcc(name, architecture):
+def test_builds_with_nvcc(name):
     source = Source(RUNGS[name].source, ())
     functions = tuple(source.host_functions())
-    library = GpuLibrary(Program(source, functions, ()), architecture)
-    assert library.signature(functions[0]).parameters[0].name == "x"
+    program = Program(source, functions, ())
+    assert GpuLibrary(program, 75).signature(functions[0]).parameters[0].name == "x"
+    # The host's code is the same for every GPU, and takes most of a build's time.
+    for architecture in (80, 90):
+        usages = compile_for_report(program, architecture)
+        assert min(usage.registers for usage in usages) > 0
 
 
 @pytest.mark.gpu

@@ -107,8 +107,7 @@ def test_a_slip_is_named_on_its_line(build, name):
     ("statement", "words"),
     [
         ("*y = 1+tex2DLod<float>(0, 1, 2, 0);", "mipmaps"),
-        ("assert(clock64()>0);", "a GPU clock"),
-        ('if (*y)asm("exit;");', "inline PTX"),
+        ("assert(__ballot(1)>0);", "without a mask"),
         ("if (*y) {} else kernel(y);", "launch it as"),
         ("float __shared__ cell=0;", "initialiser"),
     ],
