@@ -12,7 +12,7 @@ test: .venv/has-test  ## Run the tests and the notebooks, on the GPU too if ther
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadscope $(TEST_FLAGS)
 
 test-clang: .venv/has-test  ## The emulator leans on the compiler, so test it with the other one too.
-	CXX=clang++ $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 tests/emulator tests/checking/test_trace.py
+	CXX=clang++ $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 -m "not nvcc" tests/emulator tests/checking/test_trace.py
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
