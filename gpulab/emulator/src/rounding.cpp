@@ -6,18 +6,13 @@
 
 #include <algorithm>
 
+#include "float_bits.h"
 #include "internal.h"
 
 namespace gpulab::emulator {
 namespace {
 
 constexpr uint16_t sign_bit = 0x8000, canonical_nan = 0x7fff;
-
-float float_from_bits(uint32_t bits) {
-  float value;
-  memcpy(&value, &bits, sizeof(value));
-  return value;
-}
 
 // As ilogb and scalbn, which cost more than all the rest of an operation on halves.
 int binary_exponent(double value) {

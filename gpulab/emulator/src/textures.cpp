@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "float_bits.h"
 #include "textures.h"
 
 namespace gpulab::emulator::textures {
@@ -14,18 +15,6 @@ constexpr double weight_steps = 256;  // The hardware keeps eight bits of a posi
 constexpr long outside = -1;
 
 using Channels = std::array<uint32_t, 4>;  // Each is a float's bits, or an integer.
-
-uint32_t bits_of(float value) {
-  uint32_t bits;
-  memcpy(&bits, &value, sizeof(bits));
-  return bits;
-}
-
-float float_of(uint32_t bits) {
-  float value;
-  memcpy(&value, &bits, sizeof(value));
-  return value;
-}
 
 const Object& object_of(unsigned long long handle, const char* kind) {
   require_kernel(kind);
@@ -101,7 +90,7 @@ Channels filtered(const Object& texture, const cudaTextureDesc& settings, int di
     const Channels channels = texel_at(texture, index);
     if (weight == 1) return channels;
     for (int channel = 0; channel < 4; ++channel)
-      sums[channel] += weight * float_of(channels[channel]);
+      sums[channel] += weight * float_from_bits(channels[channel]);
   }
   return {bits_of(sums[0]), bits_of(sums[1]), bits_of(sums[2]), bits_of(sums[3])};
 }

@@ -35,14 +35,7 @@ void gpulab_exit(int code) {
   gpulab::binding::leave(gpulab::binding::exited, "called exit(%d)", code);
 }
 
-#ifdef __APPLE__
-void gpulab_assert(const char*, const char*, int, const char* test) GPULAB_REPLACES("__assert_rtn");
-void gpulab_assert(const char*, const char*, int, const char* test) {
-#else
-void gpulab_assert(const char* test, const char*, unsigned, const char*)
-    GPULAB_REPLACES("__assert_fail");
-void gpulab_assert(const char* test, const char*, unsigned, const char*) {
-#endif
+GPULAB_ON_FAILED_ASSERT(test) {
   gpulab::binding::leave(gpulab::binding::assertion_failed, "assert(%s) failed", test);
 }
 

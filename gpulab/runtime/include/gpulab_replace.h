@@ -6,3 +6,15 @@
 #define GPULAB_LABEL(prefix, name) __asm__(GPULAB_QUOTE_PREFIX(prefix) name)
 #define GPULAB_REPLACES(name) \
   GPULAB_LABEL(__USER_LABEL_PREFIX__, name) __attribute__((visibility("hidden")))
+
+// The head of the function that a failed assert() calls. `test` is the condition's text.
+#ifdef __APPLE__
+#define GPULAB_ON_FAILED_ASSERT(test)                                                             \
+  void gpulab_assert(const char*, const char*, int, const char*) GPULAB_REPLACES("__assert_rtn"); \
+  void gpulab_assert(const char*, const char*, int, const char* test)
+#else
+#define GPULAB_ON_FAILED_ASSERT(test)                                 \
+  void gpulab_assert(const char*, const char*, unsigned, const char*) \
+      GPULAB_REPLACES("__assert_fail");                               \
+  void gpulab_assert(const char* test, const char*, unsigned, const char*)
+#endif

@@ -38,16 +38,7 @@ void gpulab_exit(int status) {
   reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "exit"))(status);
 }
 
-#ifdef __APPLE__
-void gpulab_assert(const char*, const char*, int, const char* test) GPULAB_REPLACES("__assert_rtn");
-void gpulab_assert(const char*, const char*, int, const char* test) {
-#else
-void gpulab_assert(const char* test, const char*, unsigned, const char*)
-    GPULAB_REPLACES("__assert_fail");
-void gpulab_assert(const char* test, const char*, unsigned, const char*) {
-#endif
-  gpulab::emulator::fault("assertion", "assert(%s) failed", test);
-}
+GPULAB_ON_FAILED_ASSERT(test) { gpulab::emulator::fault("assertion", "assert(%s) failed", test); }
 
 // A kernel that prints must run every time. The compiler turns a simple printf into the other two.
 int gpulab_printf(const char* format, ...) GPULAB_REPLACES("printf");
