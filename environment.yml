@@ -13,7 +13,7 @@ dependencies:
   - ipywidgets>=8
   - jupyterlab>=4
   - matplotlib-base>=3.8
-  - msgspec>=0.19
+  - msgspec>=0.21
   - nbclient
   - nbgrader>=0.9.5
   - nbval>=0.11

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -42,6 +43,19 @@ def test_nvidias_tools_say_what_lesson_06_quotes(tmp_path, activated):
     for words in ("Memory Throughput", "Compute (SM) Throughput", "Achieved Occupancy"):
         assert words in profile
         assert words in text
+
+
+def test_what_the_lessons_read_on_a_gpu_needs_no_msgspec():
+    """An offline machine with PyTorch, matplotlib and Jupyter can then run them."""
+    code = """
+import sys
+sys.modules["msgspec"] = None
+from gpulab import lessons, notebook
+from gpulab.course import profiles
+print(lessons.constants_for("H200").gpu, profiles.load("invert")[0].gpu, notebook.progress())
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout.startswith("NVIDIA H200 NVIDIA H"), result.stderr
 
 
 def test_each_kernel_cell_is_its_file():

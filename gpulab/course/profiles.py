@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,8 +68,9 @@ def load(name: str) -> tuple[Index, LaunchReport]:
     """The index, and the rung's report."""
     if name not in PROFILED:
         raise ValueError(f"there is no report on {name!r}; there are {', '.join(PROFILED)}")
-    index = recordings.read(
-        FOLDER / "index.json", Index, newest_format=FORMAT, kind="index", command=COMMAND
+    convert = functools.partial(recordings.flat_record, Index)
+    index = recordings.read_versioned(
+        FOLDER / "index.json", convert, FORMAT, kind="index", command=COMMAND
     )
     path = FOLDER / f"{name}.txt"
     if index is None or not path.exists() or index.sources.get(name) != fingerprint_of(name):

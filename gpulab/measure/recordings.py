@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin, get_type_hints
 
 from gpulab.folders import DATA, own_course
 from gpulab.measure.machine import Machine
@@ -127,25 +127,46 @@ def save_run(problem: Problem, run: Run, folder: Path) -> None:
     write(path_for(problem, folder), run.machine, run.results, problem=problem._recording_key())
 
 
-def read(
-    path: Path,
-    content_type: type[Content],
-    *,
-    newest_format: int = FORMAT,
-    kind: str = "recording",
-    command: str = "gpulab record",
-) -> Content | None:
+def read(path: Path, content_type: type[Content]) -> Content | None:
     """The file as that dataclass, with every field's type checked. None if there is no file."""
-    import msgspec  # Measuring on a GPU reads no recording, and so does without it.
+    import msgspec  # With a GPU the lessons read no recording, and so do without it.
 
+    def convert(fields: dict[str, Any]) -> Content:
+        return msgspec.convert(fields, content_type)
+
+    return read_versioned(path, convert, FORMAT, kind="recording", command="gpulab record")
+
+
+def flat_record(content_type: type[Content], fields: object) -> Content:
+    """Makes a dataclass of plain values from a JSON object. Raises ValueError."""
+    values = {}
+    for name, hint in get_type_hints(content_type).items():
+        if not isinstance(fields, dict) or name not in fields:
+            raise ValueError(f"missing required field `{name}`")
+        values[name] = fields[name]
+        expected, found = get_origin(hint) or hint, type(values[name])
+        if found is not expected and (expected, found) != (float, int):
+            raise ValueError(f"expected `{expected.__name__}`, got `{found.__name__}` at `{name}`")
+    return content_type(**values)
+
+
+def read_versioned(
+    path: Path,
+    convert: Callable[[dict[str, Any]], Content],
+    newest_format: int,
+    *,
+    kind: str,
+    command: str,
+) -> Content | None:
+    """Converts a JSON file's fields, unless its format is too new. None if there is no file."""
     if not path.exists():
         return None
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        found_format = msgspec.json.decode(text, type=Header).format
+        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        found_format = flat_record(Header, fields).format
         if found_format <= newest_format:
-            return msgspec.json.decode(text, type=content_type)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            return convert(fields)
+    except (ValueError, RecursionError) as error:
         raise RecordingError(
             f"the {kind} {path} is damaged ({error}): delete it, and restore it with git or "
             f"`gpulab init`, or run `{command}` on a GPU"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
+import json
 import os
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import filelock
-import msgspec
 
 from gpulab.folders import own_course
 
@@ -21,15 +23,18 @@ LevelName = Literal["right", "good", "fast"]
 _LOCK_SECONDS = 10
 
 
-class _Header(msgspec.Struct):
+@dataclass
+class _Header:
     """What every format of the file begins with."""
 
     format: int
 
 
+@dataclass
 class Solved(_Header):
-    exercises: list[str] = []  # Such as "03.1".
-    challenges: dict[str, LevelName] = {}  # The best level so far, by lesson, such as "03".
+    exercises: list[str] = field(default_factory=list)  # Such as "03.1".
+    # The best level so far, by lesson, such as "03".
+    challenges: dict[str, LevelName] = field(default_factory=dict)
 
 
 Change = Callable[[Solved], None]
@@ -59,13 +64,15 @@ def read(path: Path) -> Solved:
     """Raises Unreadable. A missing file means that nothing is solved."""
     try:
         text = path.read_text(encoding="utf-8-sig")
+        import msgspec  # Until something is solved, the lessons do without it.
+
         if msgspec.json.decode(text, type=_Header).format <= FORMAT:
             return msgspec.json.decode(text, type=Solved)
     except FileNotFoundError:
         return Solved(FORMAT)
     except OSError as error:
         raise Unreadable(f"{path} cannot be read ({error.strerror}).") from None
-    except (UnicodeDecodeError, msgspec.DecodeError) as error:
+    except ValueError as error:
         raise Damaged(f"{path} is damaged ({error}).") from None
     raise Unreadable(f"{path} was written by a later gpulab: upgrade gpulab.")
 
@@ -103,6 +110,6 @@ def _update(path: Path, changes: list[Change]) -> str:
         change(solved)
     # Whole or not at all, so that the index never reads half a file.
     unfinished = path.with_name(f".{path.name}.unfinished")
-    unfinished.write_bytes(msgspec.json.format(msgspec.json.encode(solved)) + b"\n")
+    unfinished.write_bytes(json.dumps(dataclasses.asdict(solved), indent=2).encode() + b"\n")
     unfinished.replace(path)
     return remark

@@ -132,11 +132,6 @@ class Constants:
         return self.gpu in VALIDATED_GPUS
 
 
-@dataclass(frozen=True)
-class _Saved:
-    constants: Constants
-
-
 def constants_for(gpu: str | None = None) -> Constants:
     """Those of a GPU such as "H100". By default, of the GPU whose recordings are shown."""
     paths = {path.stem: path for root in reversed(roots()) for path in root.glob("[!.]*.json")}
@@ -160,12 +155,16 @@ def roots() -> list[Path]:
 
 
 def load(path: Path) -> Constants:
-    saved = recordings.read(
-        path, _Saved, newest_format=FORMAT, kind="calibration", command="gpulab calibrate"
+    saved = recordings.read_versioned(
+        path,
+        lambda fields: recordings.flat_record(Constants, fields.get("constants")),
+        FORMAT,
+        kind="calibration",
+        command="gpulab calibrate",
     )
     if saved is None:
         raise FileNotFoundError(f"there is no calibration {path}")
-    return saved.constants
+    return saved
 
 
 def save(constants: Constants, root: Path) -> Path:

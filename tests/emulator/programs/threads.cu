@@ -88,6 +88,7 @@ __global__ void large_shared_kernel(int* y, int count) {
   extern __shared__ int2 first;  // Another name for the start of the same memory.
   words[count - 1] = count;
   words[0] = count - 1;
+  __syncthreads();  // Or nvcc would take the two names for different memory, and load too early.
   *y = words[first.x];
 }
 void large_shared(int* y, int count, bool ask) {
