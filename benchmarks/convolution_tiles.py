@@ -13,7 +13,6 @@ import contextlib
 import functools
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,7 @@ def describe(layer: Layer, batch: int, dtype: torch.dtype) -> Convolution:
 def plans_for(conv: Convolution, target: Target) -> Iterator[tuple[str, Plan]]:
     """Each plan with a name for its tile. The planner's own comes first."""
     yield "chosen", planner.choose(conv, target)
-    if depthwise_tiles.can_run(conv):
+    if depthwise_tiles.can_run(conv, target):
         for depthwise in depthwise_tiles.candidates(conv, target):
             yield str(depthwise), depthwise_tiles.plan(conv, target, depthwise)
         return
@@ -124,7 +123,6 @@ def main() -> None:
 
     dtype, device = getattr(torch, options.dtype), torch.device("cuda", 0)
     target = HOPPER if options.build_only else Target.of(device)
-    target = replace(target, wgmma=target.architecture == 90)
     plans = {}
     for layer in dict.fromkeys(layer for name in options.networks for layer in NETWORKS[name]):
         found = plans_for(describe(layer, options.batch, dtype), target)

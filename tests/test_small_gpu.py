@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 
 nbformat = pytest.importorskip("nbformat")
 nbclient = pytest.importorskip("nbclient")
@@ -48,6 +49,9 @@ def test_a_lesson_runs_in_3_2_gib(path):
     text = "".join(
         each.get("text") or each.get("data", {}).get("text/plain", "") for each in outputs
     )
+    if "hopper" in path.stem and torch.cuda.get_device_capability() != (9, 0):
+        assert "WRONG" not in text  # Its times are the recorded ones.
+        return
     assert "Measured live" in text
     for words in ("Recorded on", "WRONG", "There is no time", "not run (", "does not work here"):
         assert words not in text

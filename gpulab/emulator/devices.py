@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _KB, _MB, _GB = 2**10, 2**20, 2**30
+_NEEDS_HOPPER = re.compile(r'"\s*(wgmma\.mma_async|cp\.async\.bulk)\.')  # As an asm text begins.
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,14 @@ def find(gpu: str) -> Device:
         if _simplified(gpu) in (_simplified(short_name), _simplified(device.name)):
             return device
     raise ValueError(f"the emulator cannot play the GPU {gpu!r}. It knows {', '.join(DEVICES)}.")
+
+
+def implied_by(texts: Iterable[str]) -> str | None:
+    """The GPU to play for a source that names none: an H100 if a file can run on nothing older."""
+    for text in texts:
+        if _NEEDS_HOPPER.search(text) and "__CUDA_ARCH" not in text:
+            return "H100"
+    return None
 
 
 def flags_for(gpu: str | None) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from gpulab.course.network import trained_weights
 from gpulab.course.rungs import rung
-from gpulab.course.topics import attention, occupancy, products, reductions, shipping
+from gpulab.course.topics import attention, hopper, occupancy, products, reductions, shipping
 from gpulab.measure.estimates.constants import constants_for
 from gpulab.measure.sweep import Sweep
 from gpulab.problems.convolution import Conv
@@ -20,6 +20,7 @@ __all__ = [
     "constants_for",
     "fashion_images",
     "fashion_labels",
+    "hopper",
     "occupancy",
     "products",
     "reductions",

@@ -106,9 +106,25 @@ def _words(name: str) -> list[str]:
 
 def best_run(problem: Problem, trials: Sequence[Trial], gpu: str | None = None) -> Run | None:
     """The one recorded run that has the most of these trials. One figure never mixes GPUs."""
-    folders = with_earlier(folders_of(gpu))
-    runs = [run for folder in folders if (run := load_run(problem, folder))]
+    current = folders_of(gpu)
+    runs = []
+    for folder in with_earlier(current):
+        if run := load_run(problem, folder):
+            runs.append(run if folder in current else _with_its_operators(run, trials, folder.name))
     return max(runs, key=lambda run: sum(bool(run.find(trial)) for trial in trials), default=None)
+
+
+def _with_its_operators(run: Run, trials: Sequence[Trial], release: str) -> Run:
+    """Lets a release's operators stand for today's, since only they share its kernels' run."""
+    todays = {trial.name: trial for trial in trials if "operator" in trial.identity}
+    results = []
+    for result in run.results:
+        trial = todays.get(result.name)
+        if trial and not run.find(trial) and result.identity.get("timing") == trial.method:
+            note = f"as it was in gpulab {release}"
+            result = dataclasses.replace(result, identity=trial.identity, note=note)
+        results.append(result)
+    return Run(run.machine, tuple(results))
 
 
 def path_for(problem: Problem, folder: Path) -> Path:

@@ -81,7 +81,7 @@ class Result:
     timing: Timing | None = None
     correct: bool | None = None
     largest_difference: float | None = None  # None also where it is not finite.
-    note: str = ""  # Why there is no time.
+    note: str = ""  # Such as why there is no time.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from gpulab.notebook.plots.curves import draw_curves
 from gpulab.notebook.plots.grids import Grid, draw_grids
 from gpulab.notebook.plots.journeys import draw_journey, journeys
 from gpulab.notebook.plots.latency import draw_latency
+from gpulab.notebook.plots.networks import compare_network
 from gpulab.notebook.plots.occupancy import draw_occupancy
 from gpulab.notebook.plots.timeline import draw_timeline
 from gpulab.notebook.profiles import compare_profiles, profiles_and_estimates, show_profile
@@ -23,6 +24,7 @@ from gpulab.notebook.traces.race import draw_race
 
 __all__ = [
     "Grid",
+    "compare_network",
     "compare_profiles",
     "draw_curves",
     "draw_footprint",

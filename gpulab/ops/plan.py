@@ -24,6 +24,7 @@ ELEMENTS = {
     torch.float32: "float",
     torch.float64: "double",
 }
+BYTES_IN_A_CYCLE = 13  # A multiprocessor's share of an H100's bandwidth.
 _RESERVED_SHARED_BYTES = 1024  # CUDA keeps these for itself in each block.
 
 Launch = Callable[..., object]  # Takes the kernel's tensors, or None for those it can do without.
@@ -43,11 +44,12 @@ class Target:
         if device.type == "cpu":
             return HOPPER  # So that the emulator runs the plans that are tuned and timed.
         properties: Any = torch.cuda.get_device_properties(device)
+        architecture = gpu.architecture(device)
         return cls(
-            gpu.architecture(device),
+            architecture,
             properties.shared_memory_per_block_optin,
             properties.multi_processor_count,
-            wgmma=False,  # conv_wgmma.cu has run only on the emulator, so no GPU gets it by itself.
+            wgmma=architecture == 90,  # Later GPUs have other instructions in its place.
         )
 
     def shared_bytes_for(self, blocks: int) -> int:

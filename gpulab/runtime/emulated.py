@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from gpulab.emulator import devices
 from gpulab.emulator.frontend import recipe
 from gpulab.emulator.machine import HostArray, InterruptedAt
 from gpulab.emulator.tracing.findings import Finding, findings_of, needs_text
@@ -81,7 +80,7 @@ class EmulatedLibrary(Library):
         return recipe_for(
             program.with_entry_points(program.source.text),
             program.source.headers,
-            [*macros, *devices.flags_for(program.emulated_gpu)],
+            [*macros, *program.emulator_flags],
             PRELUDE,
         )
 

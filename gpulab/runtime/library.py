@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gpulab.emulator import devices
 from gpulab.errors import KernelError, UnsupportedInput
 from gpulab.runtime import diagnostics
 from gpulab.runtime.build import Recipe, build
@@ -35,6 +36,11 @@ class Program:
     flags: tuple[str, ...]
     emulated_gpu: str | None = None  # The one that the emulator plays. A real GPU ignores it.
     extension: Extension | None = None  # If so, the source itself says which functions it has.
+
+    @property
+    def emulator_flags(self) -> tuple[str, ...]:
+        """Those that choose the GPU that the emulator plays."""
+        return devices.flags_for(self.emulated_gpu or devices.implied_by(self.source.texts))
 
     def with_entry_points(self, text: str) -> str:
         bindings = " ".join(f"GPULAB_BIND({name})" for name in self.functions)

@@ -19,12 +19,14 @@ from gpulab.course.record import plan
 from gpulab.course.rungs import RUNGS, compile_rungs
 from gpulab.errors import UnsupportedInput
 from gpulab.problems.cases import cases_for
-from gpulab.runtime.module import Function, name_of, parameters_of
+from gpulab.runtime.module import Function, default_device, name_of, parameters_of
 
 lessons = set(map(int, sys.argv[1:]))
 names = [name for name, rung in RUNGS.items() if rung.lesson in lessons or not lessons]
 calls = {}
-for problem, trials in plan(compile_rungs(names)).items():
+modules = compile_rungs(names)
+runnable = {name: each for name, each in modules.items() if default_device(each).type == "cuda"}
+for problem, trials in plan(runnable).items():
     for trial in trials:
         if isinstance(trial.subject, Function):
             for case in cases_for(problem, {each.name for each in parameters_of(trial.subject)}):

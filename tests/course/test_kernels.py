@@ -16,8 +16,9 @@ from gpulab.checking.running import run_and_compare
 from gpulab.course import sweeps
 from gpulab.course.record import plan
 from gpulab.course.rungs import RUNGS, compile_rungs
-from gpulab.lessons import AvgPool, Conv, MaxPool, rung, workloads
+from gpulab.lessons import AvgPool, Conv, MaxPool, hopper, rung, workloads
 from gpulab.measure.resources import compile_for_report
+from gpulab.runtime import gpu
 from gpulab.runtime.gpu import GpuLibrary
 from gpulab.runtime.library import Program
 from gpulab.runtime.module import Function, name_of, read_source
@@ -42,6 +43,8 @@ def test_each_file_is_a_rung():
 
 @pytest.mark.parametrize("name", RUNGS)
 def test_passes_check_at_every_slider_setting(name, device):
+    if device.type == "cuda" and gpulab.default_device(rung(name)).type == "cpu":
+        pytest.skip("needs another GPU")
     variants = recorded_variants(name)
     assert variants
     for function, problem, values in variants:
@@ -56,7 +59,9 @@ def test_traces_without_even_a_warning(name):
         assert report.findings == []
         output_bytes = sum(blank.nbytes for blank in problem._sample()._blank_outputs().values())
         stored = report.counters["global_store_sectors"] * 32
-        assert stored >= output_bytes or report.counters["global_atomic_requests"]
+        uses_the_copy_engine = "Outbox" in RUNGS[name].source  # What it moves is in no counter.
+        is_counted = not (report.counters["global_atomic_requests"] or uses_the_copy_engine)
+        assert stored >= output_bytes or not is_counted
 
 
 def in_one_source(names):
@@ -84,7 +89,8 @@ def in_one_source(names):
 @pytest.mark.parametrize("architecture", [75, 80])
 @pytest.mark.parametrize("is_early", [True, False])  # All their constants would exceed 64 KB.
 def test_builds_with_nvcc(is_early, architecture):
-    names = [name for name, each in RUNGS.items() if (each.lesson <= 8) == is_early]
+    lessons = range(9) if is_early else range(9, 17)  # Lesson 17's are for Hopper alone.
+    names = [name for name, each in RUNGS.items() if each.lesson in lessons]
     usages = compile_for_report(Program(in_one_source(names), (), ()), architecture)
     assert {usage.kernel.partition("_::")[0] for usage in usages} == set(names)
 
@@ -95,6 +101,15 @@ def test_a_rung_with_headers_makes_a_whole_library_for_a_t4():
     assert library.signature("conv2d").parameters[0].name == "x"
 
 
+@pytest.mark.nvcc
+@pytest.mark.parametrize("architecture", [75, 120])
+def test_on_other_gpus_hoppers_rungs_are_left_to_the_emulator(architecture):
+    program = Program(read_source(RUNGS["hopper_engine"].source), ("matmul",), ())
+    with pytest.raises(gpulab.CompileError) as refusal:
+        GpuLibrary(program, architecture)
+    assert gpu.suggests_old_tools(refusal.value)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_compute_sanitizer_finds_nothing(tool):
@@ -103,7 +118,8 @@ def test_compute_sanitizer_finds_nothing(tool):
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=3", sys.executable, script]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout[-3000:] + run.stderr[-3000:]
-    assert f"ran {len(RUNGS)} rungs" in run.stdout
+    runnable = [name for name in RUNGS if gpulab.default_device(rung(name)).type == "cuda"]
+    assert f"ran {len(runnable)} rungs" in run.stdout
     assert " 0 errors" in run.stdout.replace("(", " ")
 
 
@@ -166,6 +182,19 @@ def test_the_kernels_for_few_channels_on_random_shapes(data):
     for device in devices():
         for name in ("quads", "resident", "wide_stores", "rolling", "overlapped", "filled"):
             assert_right(name, conv, device)
+
+
+@settings(max_examples=8)
+@given(st.data())
+def test_hoppers_convolution_on_random_shapes(data):
+    channels, maps = (8 * data.draw(st.integers(1, 18)) for _ in range(2))
+    window, stride = data.draw(st.integers(1, 3)), data.draw(st.integers(1, 2))
+    batch, height, width = data.draw(st.tuples(st.integers(1, 4), *[st.integers(3, 9)] * 2))
+    layer = hopper.LAYER.but(
+        shape=(batch, channels, height, width), maps=maps, window=window, stride=stride
+    )
+    for device in {"cpu", gpulab.default_device(rung("hopper_conv")).type}:
+        assert_right("hopper_conv", layer.but(padding=data.draw(st.integers(0, 2))), device)
 
 
 @pytest.mark.parametrize("name", ["resident", "wide_stores", "rolling", "overlapped", "filled"])

@@ -7,9 +7,10 @@ import torch
 
 from gpulab import cli
 from gpulab.course.network_layers import NETWORKS, Layer
-from gpulab.course.survey import measuring
+from gpulab.course.survey import measuring, recorded
 from gpulab.course.survey.results import LayerResult, NetworkResult, Setting, Survey
 from gpulab.measure.machine import Machine
+from gpulab.notebook import compare_network
 
 MACHINE = Machine("A GPU", 90, 1, 1, "", "", "", "", "today", 1e12, 1e13, 1e14)
 
@@ -67,9 +68,33 @@ def test_a_layer_that_failed_leaves_no_sum():
     survey = Survey(MACHINE, Setting(), (network,))
     assert "512×7×7, 512 of 3×3: FAILED: out of memory" in str(survey)
     fields = json.loads(survey.as_json())
-    assert fields["survey_format"] == 1
+    assert fields["format"] == 1
     assert (fields["networks"][0]["ours"], fields["networks"][0]["floor"]) == (None, 100)
     assert not survey.correct
+    assert Survey.from_fields(fields) == survey
+
+
+@pytest.mark.parametrize("path", sorted(recorded.FOLDER.glob("*.json")), ids=lambda path: path.stem)
+def test_the_recorded_surveys_are_of_todays_kernels(path):
+    survey = recorded.load(path)
+    assert survey.correct
+    for network in survey.networks:
+        for result, _ in network.layers:
+            code = measuring.code_of(
+                measuring.plans_of(survey.setting.problem(result.layer), "cpu")
+            )
+            assert result.code == code, f"{result.layer}: run `{recorded.COMMAND}` again"
+
+
+def test_a_network_is_drawn_with_the_layers_that_lose(no_gpu, capsys):
+    assert "ResNeXt-50" in str(compare_network("resnext"))
+    (network,) = recorded.survey_of("resnext").networks
+    said = capsys.readouterr().out
+    assert "Recorded on NVIDIA H200" in said
+    for result, _ in network.layers:
+        assert (f"{result.layer}:" in said) == (result.ratio < 1)
+    with pytest.raises(ValueError, match="names several networks"):
+        compare_network("resnet")
 
 
 def test_the_check_sees_one_wrong_output():

@@ -183,6 +183,9 @@ def test_every_kernel_builds_with_nvcc(target):
         convolution.planner.gather(in_tf32, target),
         convolution.layouts.transposition(x, 4, 1600, target),
         convolution.planner.choose(layer(channels=1, maps=1, groups=64), target),
+        convolution.planner.choose(
+            dataclasses.replace(in_half, channels=1, maps=1, groups=4), target
+        ),
         convolution.planner.choose(layer(channels=8, maps=8, groups=8), target),
         convolution.mma_tiles.plan(layer(channels=256, maps=256), target),
         gradients.planner.for_input(layer(), target),

@@ -16,12 +16,14 @@ from gpulab.course.tuned import tuned
 from gpulab.errors import CompileError
 from gpulab.measure import live, peers, timing
 from gpulab.measure.machine import Machine, this_machine
+from gpulab.measure.progress import with_progress
 from gpulab.ops.building import build_with_progress
 from gpulab.ops.calls import collecting_plans
 from gpulab.ops.plan import Plan
 from gpulab.problems.convolution import Conv
 from gpulab.problems.tensors import Tensors
 from gpulab.runtime.module import default_device
+from gpulab.runtime.source import digest
 
 SETTLING_SECONDS = 0.15
 
@@ -45,31 +47,42 @@ def select(names: Sequence[str]) -> list[str]:
     return [network for network in NETWORKS if network in chosen or not names]
 
 
-def run(networks: Sequence[str], setting: Setting) -> Survey:
-    """Surveys the networks, and tells of each layer on stderr as soon as it is timed."""
+def run(networks: Sequence[str], setting: Setting, *, verbose: bool = True) -> Survey:
+    """With `verbose`, it tells of each layer on stderr as soon as that is timed."""
     layers = dict.fromkeys(layer for network in networks for layer in NETWORKS[network])
-    plans = {layer: _plans_of(setting.problem(layer)) for layer in layers}
+    plans = {layer: plans_of(setting.problem(layer), default_device()) for layer in layers}
     with contextlib.suppress(CompileError):  # The layer that needs that kernel will report it.
         build_with_progress([plan for some in plans.values() for plan in some], default_device())
 
     machine = this_machine()
     results = {}
-    for number, layer in enumerate(layers, 1):
+    for number, layer in enumerate(layers if verbose else with_progress(layers, "layers"), 1):
         results[layer] = _measure(layer, setting.problem(layer), plans[layer], machine)
-        print(f"{number}/{len(layers)} {results[layer]}", file=sys.stderr, flush=True)
+        if verbose:
+            print(f"{number}/{len(layers)} {results[layer]}", file=sys.stderr, flush=True)
     return Survey(
         machine, setting, tuple(NetworkResult.of(name, results, setting) for name in networks)
     )
 
 
-def _plans_of(problem: Conv) -> list[Plan]:
+def plans_of(problem: Conv, device: torch.device | str) -> list[Plan]:
     with collecting_plans() as plans, contextlib.suppress(torch.OutOfMemoryError):
         blanks = {
-            name: torch.empty_like(blank, device=default_device())
+            name: torch.empty_like(blank, device=device)
             for name, blank in problem._blank_inputs().items()
         }
         tuned.run(problem, blanks)
     return plans
+
+
+def code_of(plans: Sequence[Plan]) -> str:
+    """Names what these plans launch, so that a saved time can be seen to be current."""
+    return digest(
+        [
+            repr((plan.program.source.fingerprint, plan.constants, tuple(plan.grid)))
+            for plan in plans
+        ]
+    )
 
 
 def _measure(layer: Layer, problem: Conv, plans: Sequence[Plan], machine: Machine) -> LayerResult:
@@ -88,7 +101,9 @@ def _measure(layer: Layer, problem: Conv, plans: Sequence[Plan], machine: Machin
     except CompileError as error:
         return LayerResult(layer, floor, kernels, failure=str(error))
     spread = round(ours.spread, 3)
-    return LayerResult(layer, floor, kernels, ours.median, cudnn.median, spread, correct)
+    return LayerResult(
+        layer, floor, kernels, ours.median, cudnn.median, spread, correct, code=code_of(plans)
+    )
 
 
 def _floor(problem: Conv, machine: Machine) -> float:

@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -62,6 +62,7 @@ class LayerResult:
     spread: float | None = None
     correct: bool = False
     failure: str = ""
+    code: str = ""  # A digest of the kernels' sources, flags and grids.
 
     @property
     def ratio(self) -> float | None:
@@ -129,12 +130,22 @@ class Survey(PlainText):
 
     def as_json(self) -> str:
         fields = {
-            "survey_format": FORMAT,
+            "format": FORMAT,
             "machine": dataclasses.asdict(self.machine),
             **self.setting._asdict(),
             "networks": [_network_fields(network) for network in self.networks],
         }
         return json.dumps(fields, indent=1)
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Survey:
+        """Reads what `as_json` wrote. Raises ValueError."""
+        try:
+            setting = Setting(*(fields[name] for name in Setting._fields))
+            networks = tuple(_network_from(network, setting) for network in fields["networks"])
+            return cls(Machine(**fields["machine"]), setting, networks)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"a field is missing or wrong: {error}") from None
 
     def __str__(self) -> str:
         return "\n\n".join(table.text() for table in self._tables())
@@ -213,6 +224,15 @@ def _network_fields(network: NetworkResult) -> dict[str, object]:
             for result, count in network.layers
         ],
     }
+
+
+def _network_from(fields: Mapping[str, Any], setting: Setting) -> NetworkResult:
+    layers = []
+    for saved in fields["layers"]:
+        values = {field.name: saved[field.name] for field in dataclasses.fields(LayerResult)}
+        values |= {"layer": Layer(**saved["layer"]), "kernels": tuple(saved["kernels"])}
+        layers.append((LayerResult(**values), saved["count"]))
+    return NetworkResult(fields["name"], tuple(layers), targets_for(fields["name"], setting))
 
 
 def _ratio(above: float | None, below: float | None) -> float | None:

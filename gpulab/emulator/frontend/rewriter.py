@@ -257,7 +257,6 @@ class _Rewriter:
             self._refuse(keyword, "this __shared__ declaration has no semicolon")
             return
         start = self._start_of_declaration(keyword)
-        is_dynamic = any(self._text(index) == "extern" for index in range(start, end))
         self._erase_storage_and_alignment(start, end)
         references = []
         for declarator in split_at_commas(self.tokens, start, end, templates=True):
@@ -272,8 +271,6 @@ class _Rewriter:
             name = self._text(index)
             alias = self.replacements[index] = f"gpulab_type_{name}"
             memory = f'::gpulab::emulator::shared<{alias}>("{name}")'
-            if is_dynamic and self._text(index + 1) in (";", ","):  # As for one large struct.
-                memory = f'*::gpulab::emulator::shared<{alias}[]>("{name}")'
             references.append(f"static auto& {name} = {memory}")
             if self._reads(index + 1, "[", "]"):
                 references.append(

@@ -90,7 +90,9 @@ void multiply_in_registers(RegisterProduct product) {
 }
 
 void multiply_registers(Format format, float* sum, uint4 a, uint2 b) {
-  const Element type = format == Format::half ? Element::f16 : Element::tf32;
+  Element type = Element::tf32;
+  if (format == Format::half) type = Element::f16;
+  if (format == Format::bfloat16) type = Element::bf16;
   multiply_in_registers({0, 16, 32 / bytes_of(type), Element::f32, type, type, Element::f32, false,
                          sum, &a, &b, sum});
 }

@@ -18,6 +18,7 @@ from gpulab.notebook.challenges.result import ChallengeVerdict
 from gpulab.notebook.exercises import (
     basics,
     convolution,
+    hopper,
     network,
     occupancy,
     pooling,
@@ -38,6 +39,7 @@ EXERCISES = {
     **occupancy.EXERCISES,
     **products.EXERCISES,
     **shipping.EXERCISES,
+    **hopper.EXERCISES,
 }
 
 

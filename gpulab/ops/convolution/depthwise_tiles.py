@@ -1,7 +1,8 @@
-"""Chooses the tile of conv_depthwise.cu, whose `Tile` states the rules."""
+"""Chooses a depthwise kernel and its tile. The `Tile` of depthwise.cuh states the rules."""
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,16 +13,18 @@ _MOST_TAPS = 81
 _MOST_SPAN = 15  # A thread's row of inputs, and its unfinished rows, must fit in registers.
 _FILTER_REGISTERS = 50
 _THREADS = 128
-_BUSY_THREADS = 384  # In a multiprocessor. With fewer, smaller tiles are faster.
+_MOST_UNROLLED_TAPS = 9
+_BUSY_THREADS = 256  # In a multiprocessor. With fewer, smaller tiles are faster.
 
 
 class Tile(NamedTuple):
     height: int
     width: int
     vector: int
+    slides: bool = False  # In a loop, as conv_depthwise_sliding.cu does.
 
 
-def can_run(conv: Convolution) -> bool:
+def can_run(conv: Convolution, target: Target) -> bool:
     rows, columns = conv.rows, conv.columns
     return (
         conv.channels == 1
@@ -32,15 +35,13 @@ def can_run(conv: Convolution) -> bool:
 
 
 def candidates(conv: Convolution, target: Target) -> list[Tile]:
-    heights = {even_share(conv.rows.out_size, most) for most in (2, 4, 8, 14)}
-    widths = {even_share(conv.columns.out_size, most) for most in (1, 2, 4, 7)}
+    widths = sorted({even_share(conv.columns.out_size, most) for most in (1, 2, 4, 7)})
     tiles = [
-        Tile(height, width, vector)
-        for height in sorted(heights)
-        for width in sorted(widths)
-        for vector in _vectors(conv)[-2:]
+        Tile(even_share(conv.rows.out_size, most), width, vector, slides)
+        for slides, heights in ((False, (2, 4, 8, 14)), (True, (14, 64)))
+        for most, width, vector in itertools.product(heights, widths, _vectors(conv)[-2:])
     ]
-    return [tile for tile in tiles if _registers(conv, tile) <= 200]
+    return [tile for tile in dict.fromkeys(tiles) if _registers(conv, tile) <= 200]
 
 
 def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
@@ -65,23 +66,33 @@ def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
         "SLAB": slab,
     }
     grid = Grid(work_in_group=blocks, items_in_group=max(conv.images, 1))
-    return replace(conv, tf32=False).plan("conv_depthwise", target, constants, grid)
+    strategy = "conv_depthwise_sliding" if tile.slides else "conv_depthwise"
+    return replace(conv, tf32=False).plan(strategy, target, constants, grid)
 
 
 def _usual_tile(conv: Convolution, target: Target) -> Tile:
-    vector = _vectors(conv)[-1]
-    # Wide tiles load less for each product. In NCHW they also move a warp's loads apart.
-    widest = 8 // vector if conv.channels_last else conv.columns.window // 2
-    width = even_share(conv.columns.out_size, max(widest // conv.columns.stride, 1))
-    tile = Tile(even_share(conv.rows.out_size, 8), width, vector)
+    # In a tile that is a whole small image, the compiler leaves out all products with padding.
+    slides = conv.taps > _MOST_UNROLLED_TAPS and conv.rows.size > 7
+    if slides:
+        height, width, vector = 64, 7, 1
+    elif conv.taps > _MOST_UNROLLED_TAPS:
+        height, width, vector = 7, 7, 1
+    elif conv.rows.size > 28:
+        height, width, vector = 14, 2, _vectors(conv)[-1]
+    else:
+        height, width, vector = 7, divide_up(7, conv.columns.stride), min(_vectors(conv)[-1], 2)
+    if not conv.channels_last:  # There a wide tile moves a warp's loads apart.
+        width = max(conv.columns.window // 2, 2)
+    height, width = even_share(conv.rows.out_size, height), even_share(conv.columns.out_size, width)
+    tile = Tile(height, width, vector, slides)
     while tile.width > 1 and _registers(conv, tile) > 168:
         tile = tile._replace(width=divide_up(tile.width, 2))
 
     enough = _BUSY_THREADS * target.multiprocessors
     while _tiles(conv, tile) * conv.groups * conv.maps // vector < enough:
-        if tile.height > tile.width:
+        if tile.height > max(2 * tile.width, 4):
             tile = tile._replace(height=divide_up(tile.height, 2))
-        elif tile.width > 1:
+        elif tile.width > 2:
             tile = tile._replace(width=divide_up(tile.width, 2))
         else:
             break
@@ -112,8 +123,13 @@ def _tiles(conv: Convolution, tile: Tile) -> int:
 
 
 def _registers(conv: Convolution, tile: Tile) -> int:
-    """An estimate of one thread's registers, with two more rows of inputs on their way."""
-    unfinished_rows = min(tile.height, divide_up(conv.rows.span, conv.rows.stride))
+    """An estimate of one thread's registers, with two more steps' inputs on their way."""
+    open_rows = divide_up(conv.rows.span, conv.rows.stride)
     inputs = conv.columns.reach(tile.width)
+    if tile.slides:
+        inputs *= conv.rows.stride
+    else:
+        open_rows = min(open_rows, tile.height)
     loading = 2 * inputs * divide_up(tile.vector * conv.dtype.itemsize, 4)
-    return tile.vector * (conv.taps + unfinished_rows * tile.width + inputs) + loading + 24
+    others = 48 if tile.slides and not conv.channels_last else 24
+    return tile.vector * (conv.taps + open_rows * tile.width + inputs) + loading + others

@@ -6,11 +6,10 @@ import torch
 
 from gpulab.ops.arguments import Axis
 from gpulab.ops.convolution.description import Convolution
-from gpulab.ops.plan import Grid, Plan, Target, divide_up
+from gpulab.ops.plan import BYTES_IN_A_CYCLE, Grid, Plan, Target, divide_up
 
 _MOST_PIXELS = 2**30  # They are numbered with an int, and so are those of the padding.
 _MOST_IN_A_ROW = 2**22  # Of a filter's values, or a pixel's. An int spans a tile of such rows.
-_BYTES_IN_A_CYCLE = 14  # A multiprocessor's share of DRAM's bandwidth.
 
 
 def can_run(conv: Convolution, target: Target) -> bool:
@@ -29,11 +28,11 @@ def count_tiles(conv: Convolution, pixels: int, maps: int) -> int:
     return divide_up(conv.pixels, pixels) * conv.groups * divide_up(conv.maps, maps)
 
 
-def memory_cycles(conv: Convolution, pixels: int, maps: int) -> float:
-    """The cycles that one such tile's share of x and y takes in DRAM."""
+def memory_cycles(conv: Convolution) -> float:
+    """The cycles that x and y would take at one multiprocessor's share of DRAM's bandwidth."""
     pixels_read = min(conv.taps, conv.rows.stride * conv.columns.stride)
-    values = (pixels_read * conv.channels + conv.maps) / divide_up(conv.maps, maps)
-    return min(pixels, conv.pixels) * values * conv.dtype.itemsize / _BYTES_IN_A_CYCLE
+    values = conv.pixels * conv.groups * (pixels_read * conv.channels + conv.maps)
+    return values * conv.dtype.itemsize / BYTES_IN_A_CYCLE
 
 
 def plan(

@@ -98,5 +98,5 @@ def _cycles(conv: Convolution, target: Target, tile: Tile) -> float:
     rounds = divide_up(tiles, target.multiprocessors)
     waves = divide_up(rounds, _resident_blocks(conv, target, tile))
     latency = _SLICE_LATENCY * (2 + slices / (tile.stages - 1))
-    waiting = implicit_gemm.memory_cycles(conv, tile.pixels, tile.maps)
-    return math.hypot(rounds * working, waves * latency, tiles / target.multiprocessors * waiting)
+    in_dram = implicit_gemm.memory_cycles(conv) / target.multiprocessors
+    return math.hypot(rounds * working, waves * latency, in_dram)

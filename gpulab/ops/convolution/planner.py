@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-import torch
-
 from gpulab.ops.convolution import (
     depthwise_tiles,
     grouped_tiles,
@@ -22,7 +20,7 @@ ONLY_CHANNELS_LAST = {"conv_grouped", "conv_mma", "conv_wgmma"}
 
 def choose(conv: Convolution, target: Target) -> Plan:
     if conv.pool is None:
-        if depthwise_tiles.can_run(conv):
+        if depthwise_tiles.can_run(conv, target):
             return depthwise_tiles.plan(conv, target)
         if grouped_tiles.can_run(conv, target):
             return grouped_tiles.plan(conv, target)
@@ -32,7 +30,7 @@ def choose(conv: Convolution, target: Target) -> Plan:
 
 
 def rolling(conv: Convolution, target: Target) -> Plan | None:
-    return rolling_tiles.cheapest(_without_bfloat16_operands(conv), target)
+    return rolling_tiles.cheapest(_with_usable_operands(conv, target), target)
 
 
 def gather(conv: Convolution, target: Target) -> Plan:
@@ -42,7 +40,7 @@ def gather(conv: Convolution, target: Target) -> Plan:
     warps = divide_up(images * pixels, 32) * divide_up(conv.maps, 16) * conv.groups
     grid = Grid(work_in_group=warps, work_in_block=4, items_in_group=images)
     constants = {"THREADS": 32 * grid.work_in_block}
-    return _without_bfloat16_operands(conv).plan("conv_gather", target, constants, grid)
+    return _with_usable_operands(conv, target).plan("conv_gather", target, constants, grid)
 
 
 def _suits_rolling(conv: Convolution) -> bool:
@@ -51,9 +49,8 @@ def _suits_rolling(conv: Convolution) -> bool:
         return False
     if conv.channels < 16:
         return True
-    # One block holds all these filters, so each input is staged once for all the taps.
-    is_narrow = conv.groups == 1 and conv.channels <= 128 and conv.maps <= 64
-    return is_narrow and conv.taps > 1 and conv.dtype != torch.bfloat16
+    # A warp's registers hold these filters, and each input is staged once for all the taps.
+    return conv.groups == 1 and conv.taps > 1 and conv.channels * conv.maps <= 1024
 
 
 def _matrix_product(conv: Convolution, target: Target) -> Plan | None:
@@ -64,6 +61,6 @@ def _matrix_product(conv: Convolution, target: Target) -> Plan | None:
     return None
 
 
-def _without_bfloat16_operands(conv: Convolution) -> Convolution:
+def _with_usable_operands(conv: Convolution, target: Target) -> Convolution:
     """For the kernels that convert what they load. TF32 holds every bfloat16 exactly."""
-    return replace(conv, tf32=True) if conv.dtype == torch.bfloat16 else conv
+    return conv if target.multiplies(conv.dtype) else replace(conv, tf32=True)

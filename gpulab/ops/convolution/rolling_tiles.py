@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 from gpulab.ops.convolution.description import Convolution
 from gpulab.ops.convolution.rolling_layout import SCHEDULERS, Rolling, Tile
-from gpulab.ops.plan import Plan, Target, divide_up, even_share, round_up
+from gpulab.ops.plan import BYTES_IN_A_CYCLE, Plan, Target, divide_up, even_share, round_up
 
 _MOST_UNROLLED_PRODUCTS = 600  # In one slide down. More would outgrow the instruction cache.
 _MOST_GRID_ROWS = 65_535
 _FEW_PRODUCTS = 8  # For a row of outputs.
-_BYTES_IN_A_CYCLE = 13  # A multiprocessor's share of an H100's bandwidth.
 
 # What the search for a tile tries.
 _WIDEST_TILES = (16, 32, 64, 128, 256)
@@ -117,4 +116,4 @@ def _memory_cycles(conv: Convolution) -> float:
     """The cycles that one image's bytes take, in the terms of `_cycles`."""
     inputs = conv.channels * conv.rows.size * conv.columns.size
     outputs = conv.maps * math.prod(conv.result_size)
-    return (inputs + outputs) * conv.dtype.itemsize / _BYTES_IN_A_CYCLE
+    return (inputs + outputs) * conv.dtype.itemsize / BYTES_IN_A_CYCLE

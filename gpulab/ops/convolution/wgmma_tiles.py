@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import NamedTuple
 
 from gpulab.ops.arguments import Axis
@@ -10,14 +11,18 @@ from gpulab.ops.convolution import implicit_gemm
 from gpulab.ops.convolution.description import Convolution
 from gpulab.ops.plan import Plan, Target, divide_up, round_up
 
-_PIXELS = (64, 128, 192, 256)
+_PIXELS = (64, 128, 192)
 _MAPS = (32, 64, 96, 128, 160, 192, 256)
 _FEWEST_STAGES, _MOST_STAGES = 3, 8
 _OUT_BOXES = 2
 _ALIGNMENT_BYTES = 1024
 _BARRIER_BYTES = 16 * _MOST_STAGES
 _OTHER_REGISTERS = 32  # Those that a thread needs beside its sums.
-_COPIED_BYTES_IN_A_CYCLE = 56  # From L2 into one multiprocessor.
+
+# Fitted to the times of benchmarks/convolution_tiles.py on an H200.
+_COPY_LATENCY = 1600
+_L2_BYTES_IN_A_CYCLE = 8000  # To all multiprocessors.
+_CYCLES_IN_A_QUEUE = 9  # For each block that asks L2 for the same slice of the filters.
 
 
 class Tile(NamedTuple):
@@ -25,6 +30,7 @@ class Tile(NamedTuple):
     maps: int
     depth_bytes: int
     resident_blocks: int
+    keeps_filters: bool = False
 
     @property
     def warps(self) -> int:
@@ -33,7 +39,8 @@ class Tile(NamedTuple):
 
     @property
     def stage_bytes(self) -> int:
-        return (self.pixels + self.maps) * self.depth_bytes
+        rows = self.pixels if self.keeps_filters else self.pixels + self.maps
+        return rows * self.depth_bytes
 
 
 def can_run(conv: Convolution, target: Target) -> bool:
@@ -52,13 +59,17 @@ def can_run(conv: Convolution, target: Target) -> bool:
 
 
 def candidates(conv: Convolution, target: Target) -> list[Tile]:
-    tiles = itertools.starmap(Tile, itertools.product(_PIXELS, _MAPS, [_depth_bytes(conv)], (1, 2)))
+    choices = itertools.product(_PIXELS, _MAPS, [_depth_bytes(conv)], (1, 2), (False, True))
+    tiles = itertools.starmap(Tile, choices)
     return [
         tile
         for tile in tiles
         if tile.maps < 2 * round_up(conv.maps, 32)
+        # Two blocks pay only where one cannot ask for its narrow slices fast enough.
+        and (tile.resident_blocks == 1 or (tile.pixels, tile.maps) == (128, 32))
         and _has_registers(tile)
         and _stages(conv, target, tile) >= _FEWEST_STAGES
+        and (not tile.keeps_filters or 0 < _blocks(conv, target, tile) < _tiles(conv, tile))
     ]
 
 
@@ -67,6 +78,9 @@ def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
     if tile is None:
         tile = min(candidates(conv, target), key=lambda tile: _cycles(conv, target, tile))
     stages = _stages(conv, target, tile)
+    shared_bytes = _ALIGNMENT_BYTES + stages * tile.stage_bytes + _output_bytes(conv, tile)
+    if tile.keeps_filters:  # They get all that is left, so that other depths need no other build.
+        shared_bytes = _room(target, tile)
     constants = {
         "THREADS": 32 * (tile.warps + 1),
         "RESIDENT_BLOCKS": tile.resident_blocks,
@@ -75,11 +89,25 @@ def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
         "DEPTH_BYTES": tile.depth_bytes,
         "STAGES": stages,
         "OUT_BOXES": _OUT_BOXES,
-        "SHARED_BYTES": _ALIGNMENT_BYTES + stages * tile.stage_bytes + _output_bytes(conv, tile),
+        "KEEPS_FILTERS": tile.keeps_filters,
+        "SHARED_BYTES": shared_bytes,
     }
-    tiles = implicit_gemm.count_tiles(conv, tile.pixels, tile.maps)
-    blocks = min(tiles, target.multiprocessors * tile.resident_blocks)
-    return implicit_gemm.plan("conv_wgmma", conv, target, constants, blocks)
+    return implicit_gemm.plan("conv_wgmma", conv, target, constants, _blocks(conv, target, tile))
+
+
+def _tiles(conv: Convolution, tile: Tile) -> int:
+    return implicit_gemm.count_tiles(conv, tile.pixels, tile.maps)
+
+
+def _blocks(conv: Convolution, target: Target, tile: Tile) -> int:
+    most = target.multiprocessors * tile.resident_blocks
+    if tile.keeps_filters:  # Each of a block's tiles must have the same maps.
+        most -= most % (conv.groups * divide_up(conv.maps, tile.maps))
+    return min(_tiles(conv, tile), most)
+
+
+def _slices(conv: Convolution, tile: Tile) -> int:
+    return conv.taps * divide_up(conv.channels * conv.dtype.itemsize, tile.depth_bytes)
 
 
 def _fits_a_map(axis: Axis) -> bool:
@@ -103,22 +131,37 @@ def _output_bytes(conv: Convolution, tile: Tile) -> int:
     return tile.pixels * _OUT_BOXES * box_row_bytes
 
 
+def _room(target: Target, tile: Tile) -> int:
+    return target.shared_bytes_for(tile.resident_blocks) - _BARRIER_BYTES
+
+
 def _stages(conv: Convolution, target: Target, tile: Tile) -> int:
-    room = target.shared_bytes_for(tile.resident_blocks) - _ALIGNMENT_BYTES - _BARRIER_BYTES
-    return min((room - _output_bytes(conv, tile)) // tile.stage_bytes, _MOST_STAGES)
+    room = _room(target, tile) - _ALIGNMENT_BYTES - _output_bytes(conv, tile)
+    if tile.keeps_filters:
+        room -= _slices(conv, tile) * tile.maps * tile.depth_bytes
+    return min(room // tile.stage_bytes, _MOST_STAGES)
 
 
 def _cycles(conv: Convolution, target: Target, tile: Tile) -> float:
-    """The busiest multiprocessor's cycles. It is rough, and only has to rank tiles."""
-    slices = conv.taps * divide_up(conv.channels * conv.dtype.itemsize, tile.depth_bytes)
-    products = tile.pixels // 64 * tile.depth_bytes // 32
+    """The kernel's cycles. It is rough, and only has to rank tiles."""
+    blocks = max(_blocks(conv, target, tile), 1)  # An empty batch has none.
+    products = (
+        tile.pixels // 64 * tile.depth_bytes // 32 * divide_up(blocks, target.multiprocessors)
+    )
     # A narrow product waits for its operands to be read from shared memory.
-    multiplying = products * max(tile.maps / 2, 24 + tile.maps / 3)
-    copying = tile.stage_bytes / _COPIED_BYTES_IN_A_CYCLE
-    writing = 400 + tile.pixels * tile.maps * conv.dtype.itemsize / 64
-    # A second block multiplies while the first one writes.
-    working = slices * max(multiplying, copying, 100) + writing / tile.resident_blocks
-    waiting = implicit_gemm.memory_cycles(conv, tile.pixels, tile.maps)
-    tiles = implicit_gemm.count_tiles(conv, tile.pixels, tile.maps)
-    rounds = divide_up(tiles, target.multiprocessors)
-    return max(rounds * working, tiles / target.multiprocessors * waiting) + working / 8
+    multiplying = products * max(tile.maps / 2, 16 + tile.maps / 4)
+    waiting = _COPY_LATENCY / _stages(conv, target, tile)
+    rows, queueing = min(tile.pixels, conv.pixels), 0.0
+    if not tile.keeps_filters:
+        rows += min(tile.maps, conv.maps)
+        filter_slices = conv.groups * divide_up(conv.maps, tile.maps) * _slices(conv, tile)
+        queueing = _CYCLES_IN_A_QUEUE * blocks / filter_slices
+    copying = blocks * rows * tile.depth_bytes / _L2_BYTES_IN_A_CYCLE
+    # The longest of these sets the pace, and one that comes close to it adds a little.
+    slice_cycles: float = sum(part**4 for part in (multiplying, waiting, copying, queueing)) ** 0.25
+
+    writing = 500 + tile.pixels * tile.maps * conv.dtype.itemsize / 120
+    working = divide_up(_tiles(conv, tile), blocks) * (_slices(conv, tile) * slice_cycles + writing)
+    in_dram = implicit_gemm.memory_cycles(conv) / target.multiprocessors
+    starting = (tile.pixels + tile.maps) * tile.depth_bytes / 30
+    return math.hypot(working, in_dram) + starting

@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 
-from gpulab.emulator import devices
 from gpulab.emulator.frontend.pytorch import includes, operators
 from gpulab.emulator.tracing.tables import Level
 from gpulab.errors import CompileError, KernelError
@@ -144,7 +143,7 @@ class EmulatedExtension(EmulatedLibrary):
     def _recipe_of(self, program: Program) -> Recipe:
         extension = self._extension
         flags = [
-            *devices.flags_for(program.emulated_gpu),
+            *program.emulator_flags,
             f"-DTORCH_EXTENSION_NAME={extension.name}",
         ]
         objects = [build_object(_support_recipe())]

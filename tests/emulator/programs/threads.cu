@@ -85,11 +85,11 @@ void spin(int* y) { spin_kernel<<<1, 64>>>(y); }
 __global__ void large_shared_kernel(int* y, int count) {
   extern __shared__ __align__(16) unsigned char bytes[];
   int* words = reinterpret_cast<int*>(bytes);
-  extern __shared__ int2 first;  // Another name for the start of the same memory.
+  extern __shared__ int2 own;  // Without [], nvcc makes it an ordinary shared variable.
   words[count - 1] = count;
-  words[0] = count - 1;
-  __syncthreads();  // Or nvcc would take the two names for different memory, and load too early.
-  *y = words[first.x];
+  own.x = count - 1;
+  words[0] = 0;
+  *y = words[own.x];
 }
 void large_shared(int* y, int count, bool ask) {
   const int bytes = count * sizeof(int);

@@ -21,10 +21,10 @@ def solution_of(challenge):
 with ThreadPoolExecutor(os.cpu_count()) as pool:
     solutions = list(pool.map(solution_of, challenges().values()))
 
-device = gpulab.default_device()
 for challenge, function in zip(challenges().values(), solutions, strict=True):
+    device = gpulab.default_device(function)
     for case in cases_for(challenge.problem, set(challenge.parameters)):
         inputs = {name: tensor.to(device) for name, tensor in case.inputs().items()}
         outputs = empty_outputs(case, blank_outputs(function, case), device)
         function(**arguments_for(function, case, outputs | inputs, {}))
-print(f"ran {len(solutions)} solutions on {device}")
+print(f"ran {len(solutions)} solutions on {gpulab.default_device()}")

@@ -6,6 +6,7 @@
 import pytest
 import torch
 
+import gpulab
 from gpulab.measure.estimates.result import NoEstimate
 from gpulab.notebook.challenges import fast
 from gpulab.notebook.challenges.judge import judge
@@ -47,6 +48,8 @@ def test_an_answer_reaches_its_level_on_a_gpu(timed_answer, monkeypatch):
     def no_estimate(*_):
         raise NoEstimate("it would only explain a miss")
 
+    if gpulab.default_device(timed_answer.function).type == "cpu":
+        pytest.skip("needs another GPU")
     monkeypatch.setattr(fast, "_estimate", no_estimate)
     result = verdict_on(timed_answer)
     if timed_answer.is_wrong_at_full_size:

@@ -105,6 +105,12 @@ OTHER_SOLUTIONS = {
         "right, from_a, from_b)",
         "right, from_a, Fragment{from_b.x, from_b.z, from_b.y, from_b.w})",
     ],
+    "17.1": [
+        "tiles / (rounds * multiprocessors)",
+        "1 - -tiles % multiprocessors / multiprocessors / rounds",
+    ],
+    "17.2": ["shared.full.wait(step);", "shared.full.wait(step % 2);"],
+    "17.3": ["row * stride - padding", "-padding + stride * row"],
     "15.1": ["seen.most - logf(seen.total)", "(seen.most + __logf(seen.total))"],
     "15.2": ["key = 0; key <= row; ++key", "key = row; key >= 0; --key"],
     "15.3": ["(mosts - mosts.max()).exp()", "mosts.softmax(0)"],
@@ -374,6 +380,12 @@ MISTAKES = [
     ("16.2", "should have (5, 1, 2, 3)", "width // window", "-(-width // window)"),
     ("16.3", "x is transposed", STRIDES, "row * row_stride + column"),
     ("16.3", "x is one value, expanded", "* column_stride]", "* max(column_stride, 1)]"),
+    ("17.1", "2 rounds", "math.ceil(tiles / multiprocessors)", "tiles // multiprocessors"),
+    ("17.1", "262 tiles", "math.ceil(pixels / tile_rows)", "pixels // tile_rows"),
+    ("17.2", "may still be writing", "shared.full.wait(step);", "shared.full.wait(0);"),
+    ("17.2", "waits at a barrier", "    __syncthreads();  // Or the next", "    // Or the next"),
+    ("17.3", "stride=2", "row * stride - padding", "row - padding"),
+    ("17.3", "pixel=35", "row = pixel // out_width % out_height", "row = pixel // out_width"),
 ]
 
 each_exercise = pytest.mark.parametrize("number", EXERCISES)

@@ -72,7 +72,7 @@ STRATEGIES = {
     "joined maps, ragged": ((5, 2, 19, 24), (21, 2, 3, 5), F32, False, "half", {}),
     "short-lived blocks": ((40, 3, 30, 128), (16, 3, 3, 3), F16, False, None, {"padding": 1}),
     "strided": ((1, 3, 70, 70), (64, 3, 7, 7), F16, True, None, {"stride": 2, "padding": 3}),
-    "wide loads": ((1, 64, 12, 20), (64, 64, 3, 3), F16, True, None, {"padding": 1}),
+    "wide loads": ((1, 32, 12, 20), (32, 32, 3, 3), F16, True, None, {"padding": 1}),
     "bfloat16": ((2, 3, 20, 20), (24, 3, 3, 3), torch.bfloat16, True, None, {"stride": 2}),
     "wide rows": ((1, 2, 5, 700), (3, 2, 3, 3), F16, False, None, {"padding": 1}),
     "filters in shared": ((1, 3, 40, 40), (20, 3, 11, 11), F32, False, None, {"stride": 4}),

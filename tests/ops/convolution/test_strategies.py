@@ -115,7 +115,28 @@ def test_depthwise(seed, noise, plans, monkeypatch, device):
     dtype, last = draw.choice([F16, BF16, F32]), draw.random() < 0.7
     tensors, options = random_layer(draw, noise, device, dtype, 1, maps, groups, (2, 3, 5, 7), last)
     assert_convolves(*tensors, **options)
-    assert [plan.strategy for plan in plans()] == ["conv_depthwise"]
+    assert [plan.strategy.removesuffix("_sliding") for plan in plans()] == ["conv_depthwise"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sliding_depthwise(seed, force, noise, device):
+    draw = random.Random(seed)
+    vector = draw.choice([1, 2])
+    force(depthwise_tiles, depthwise_tiles.Tile(draw.choice([1, 3, 64]), 3, vector, slides=True))
+    dtype, last = draw.choice([F16, BF16, F32]), vector > 1 or draw.random() < 0.5
+    tensors, options = random_layer(draw, noise, device, dtype, 1, 1, 6, (2, 5, 7), last)
+    assert_convolves(*tensors, **options)
+
+
+@pytest.mark.parametrize(("maps", "window", "groups"), [(24, 3, 1), (40, 1, 1), (32, 2, 2)])
+def test_a_block_that_keeps_its_filters_goes_on_to_further_tiles(
+    maps, window, groups, force, noise, device
+):
+    force(wgmma_tiles, wgmma_tiles.Tile(64, 32, 64, resident_blocks=1, keeps_filters=True))
+    x = noise((3, 64, 11, 9), F16, True, device)
+    weight = noise((maps * groups, 64 // groups, window, window), F16, True, device, seed=1)
+    bias = noise((maps * groups,), F16, device=device, seed=2)
+    assert_convolves(x, weight, bias, padding=window // 2, groups=groups)
 
 
 @pytest.mark.parametrize(
@@ -192,5 +213,8 @@ def test_each_layer_of_the_networks_gets_a_kernel_of_its_class(batch, dtype, tar
         plan = planner.choose(describe(x, weight, None, options), target)
         assert plan["SHARED_BYTES"] <= target.shared_bytes
         assert plan.strategy != "conv_gather", layer
-        assert (plan.strategy == "conv_depthwise") == (layer.groups == layer.channels), layer
+        assert ("depthwise" in plan.strategy) == (layer.groups == layer.channels), layer
         assert target.wgmma or plan.strategy != "conv_wgmma", layer
+        if plan["KEEPS_FILTERS"]:
+            map_tiles = math.ceil(layer.maps // layer.groups / plan["TILE_MAPS"])
+            assert plan.grid.blocks(batch) % (layer.groups * map_tiles) == 0, layer

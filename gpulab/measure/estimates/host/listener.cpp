@@ -357,6 +357,18 @@ cudaError_t cudaEventSynchronize(cudaEvent_t) { return tell("wait"); }
 cudaError_t cudaStreamCreate(cudaStream_t*) { return tell("new_stream"); }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t*, unsigned) { return tell("new_stream"); }
 
+// The model does not follow the copy engine, so a tensor map may stay blank.
+static int leave_map_blank() { return 0; }
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
+                                             unsigned long long,
+                                             cudaDriverEntryPointQueryResult* status) {
+  const bool is_known = strstr(name, "cuTensorMap") == name;
+  *function = is_known ? reinterpret_cast<void*>(leave_map_blank) : nullptr;
+  if (status) *status = is_known ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+  return cudaSuccess;
+}
+
 // These make no difference to the time.
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }

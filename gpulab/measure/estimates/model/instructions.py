@@ -95,7 +95,7 @@ def _is_float(instruction: Instruction) -> bool:
 
 def _cost(instruction: Instruction, flow: Flow) -> Cost:
     opcode = instruction.opcode
-    if opcode in ("mma", "wgmma") or (opcode == "wmma" and instruction.has("mma")):
+    if opcode == "mma" or (opcode in ("wmma", "wgmma") and instruction.has("mma", "mma_async")):
         return _matrix_product(instruction)
     if opcode == "cvta" or instruction.has("param"):
         return Cost(0.3 if opcode == "ld" else 0)  # Most parameters are read as operands.

@@ -213,6 +213,8 @@ def _instruction(index: int, parts: re.Match[str], line: int | None, scope: str)
     has_result = opcode not in _WITHOUT_RESULT and bool(words) and not words[0].startswith("[")
     if opcode in ("bar", "barrier"):
         has_result = "red" in modifiers
+    if has_result and bits_of(words[0]) is not None:  # As in `wgmma.wait_group 0`.
+        has_result = False
     results = tuple(re.findall(r"[%\w$.]+", words.pop(0))) if has_result else ()
     sources: list[Operand] = []
     addresses = []

@@ -7,7 +7,6 @@
 // loaded once and multiplied by every filter row, each time for another row of outputs.
 
 #include "convolution.cuh"
-#include "element_product.cuh"
 
 struct Tile {
   static constexpr int height = TILE_HEIGHT, down = divide_up(OUT_HEIGHT, height);
@@ -82,8 +81,8 @@ __device__ __forceinline__ void add_tap(float (&sums)[2][4], const Four& upper, 
   for (int step = 0; step < Tile::steps; ++step) {
     const uint2 first = upper.part[step], second = lower.part[step];
     const uint4 a = {first.x, second.x, first.y, second.y};
-    multiply_elements(sums[0], a, filter[0].part[step]);
-    multiply_elements(sums[1], a, filter[1].part[step]);
+    multiply_add(sums[0], a, filter[0].part[step]);
+    multiply_add(sums[1], a, filter[1].part[step]);
   }
 }
 

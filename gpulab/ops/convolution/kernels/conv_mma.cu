@@ -6,7 +6,7 @@
 // It arrives in slices of DEPTH_BYTES, and the next STAGES - 1 slices are always on their way.
 
 #include "async_copy.cuh"
-#include "element_product.cuh"
+#include "tensor_core.cuh"
 
 struct Tile {
   static constexpr int pixels = TILE_PIXELS, maps = TILE_MAPS, stages = STAGES;
@@ -120,8 +120,8 @@ struct Sums {
         const uint4 b = load_matrices(stage, Tile::pixels + map, byte + lane / 8 % 2 * 16);
 #pragma unroll
         for (int i = 0; i < down; ++i) {
-          multiply_elements(sums[i][j], a[i], {b.x, b.y});
-          multiply_elements(sums[i][j + 1], a[i], {b.z, b.w});
+          multiply_add(sums[i][j], a[i], {b.x, b.y});
+          multiply_add(sums[i][j + 1], a[i], {b.z, b.w});
         }
       }
     }

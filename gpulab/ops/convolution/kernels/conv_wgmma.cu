@@ -7,6 +7,9 @@
 // replaced. So the producer is already fetching the next tile while the others write this one.
 //
 // The pixels of all images are numbered in one run, so a tile may span several small images.
+//
+// With KEEPS_FILTERS, all of a block's tiles have the same maps, and it loads their filters once.
+// That spares L2, which is slow when every multiprocessor keeps asking for the same few lines.
 
 #include "copy_engine.cuh"
 #include "tensor_maps.cuh"
@@ -19,18 +22,26 @@ struct Tile {
   static_assert(pixels % 64 == 0 && pixels <= 256, "a box has at most 256 rows");
   static_assert(maps % 32 == 0 && maps <= 256, "wgmma.cuh has lists for these widths");
 
-  // A stage has a row for each pixel, and then one for each map.
+  // A slice has a row for each pixel and one for each map.
   static constexpr int row_bytes = DEPTH_BYTES, depth = row_bytes / sizeof(Element);
-  static constexpr int stage_bytes = (pixels + maps) * row_bytes;
-  static_assert(stage_bytes % 1024 == 0, "the swizzle starts afresh every 1,024 bytes");
+  static constexpr int input_bytes = pixels * row_bytes, filter_bytes = maps * row_bytes;
+  static_assert(filter_bytes % 1024 == 0, "the swizzle starts afresh every 1,024 bytes");
 
   // A warp's outputs leave in boxes of 16 pixels, through a ring of its own.
   static constexpr int box_row_bytes = maps * sizeof(Element) % 128 == 0 ? 128 : 64;
   static constexpr int box_maps = box_row_bytes / sizeof(Element), box_bytes = 16 * box_row_bytes;
   static constexpr int boxes = OUT_BOXES;
 
-  static constexpr int used_bytes = stages * stage_bytes + warps * boxes * box_bytes;
-  static_assert(used_bytes + 1024 <= SHARED_BYTES, "the tiles must fit, wherever they start");
+  // Shared memory holds the stages' inputs, then the boxes, and then the filters.
+  static constexpr int first_box = stages * input_bytes;
+  static constexpr int first_filter = first_box + warps * boxes * box_bytes;
+  static_assert(first_filter + (KEEPS_FILTERS ? 1 : stages) * filter_bytes + 1024 <= SHARED_BYTES,
+                "the tiles must fit, wherever they start");
+
+  __device__ static unsigned inputs_of(unsigned stage) { return stage * input_bytes; }
+  __device__ static unsigned filters_of(unsigned stage, unsigned slice) {
+    return first_filter + (KEEPS_FILTERS ? slice : stage) * filter_bytes;
+  }
 };
 
 struct Maps {
@@ -65,29 +76,33 @@ __host__ __device__ bool is_pointwise(const Layer& layer) {
          rows.out_size == rows.size && columns.out_size == columns.size;
 }
 
-__device__ __forceinline__ void produce(unsigned stages, Barriers& barriers, const Maps& maps,
+__device__ __forceinline__ void produce(unsigned tiles, Barriers& barriers, const Maps& maps,
                                         const Layer& layer) {
   Turn turn;
   for (int tile = blockIdx.x; tile < layer.tiles(); tile += gridDim.x) {
     const Corner corner(layer, tile);
     const Window window = Window::of(layer, corner.pixel);
+    const bool needs_filters = !KEEPS_FILTERS || tile == blockIdx.x;
+    int slice = 0;
     for (int p = 0; p < layer.rows.window; ++p) {
       for (int q = 0; q < layer.columns.window; ++q) {
         for (int channel = 0; channel < layer.channels; channel += Tile::depth) {
-          const unsigned stage = stages + turn.stage * Tile::stage_bytes;
+          const unsigned inputs = tiles + Tile::inputs_of(turn.stage);
           Barrier& full = barriers.full[turn.stage];
           barriers.empty[turn.stage].wait(turn.parity ^ 1);
-          full.arrive_expecting(Tile::stage_bytes);
+          full.arrive_expecting(Tile::input_bytes + (needs_filters ? Tile::filter_bytes : 0));
           if (is_pointwise(layer)) {
-            start_box_load(stage, maps.x, {channel, corner.group, corner.pixel}, full);
+            start_box_load(inputs, maps.x, {channel, corner.group, corner.pixel}, full);
           } else {
-            start_tap_load(stage, maps.x, window, corner.group * layer.channels + channel,
+            start_tap_load(inputs, maps.x, window, corner.group * layer.channels + channel,
                            p * layer.rows.dilation, q * layer.columns.dilation, full);
           }
-          const int tap = p * layer.columns.window + q,
-                    map = corner.group * layer.maps + corner.map;
-          start_box_load(stage + Tile::pixels * Tile::row_bytes, maps.weight, {channel, tap, map},
-                         full);
+          if (needs_filters) {
+            const int tap = p * layer.columns.window + q;
+            start_box_load(tiles + Tile::filters_of(turn.stage, slice), maps.weight,
+                           {channel, tap, corner.group * layer.maps + corner.map}, full);
+          }
+          ++slice;
           turn.advance();
         }
       }
@@ -96,7 +111,7 @@ __device__ __forceinline__ void produce(unsigned stages, Barriers& barriers, con
 }
 
 // Adds a tile's slices to the sums. One slice's products run while the next slice's are started.
-__device__ __forceinline__ void multiply(float (&sums)[kLaneSums], unsigned stages,
+__device__ __forceinline__ void multiply(float (&sums)[kLaneSums], unsigned tiles,
                                          Barriers& barriers, Turn& turn, int slices) {
   const unsigned own_pixels = uniform_warp() / 4 * 64 * Tile::row_bytes;
   const auto release = [&](unsigned stage) {
@@ -106,9 +121,9 @@ __device__ __forceinline__ void multiply(float (&sums)[kLaneSums], unsigned stag
   pin(sums);
   int slice = 0;
   do {  // If the loop could be skipped, ptxas would make each product wait for the one before it.
-    const unsigned stage = stages + turn.stage * Tile::stage_bytes;
-    const uint64_t a = describe_tile<Tile::row_bytes>(stage + own_pixels);
-    const uint64_t b = describe_tile<Tile::row_bytes>(stage + Tile::pixels * Tile::row_bytes);
+    const uint64_t a =
+        describe_tile<Tile::row_bytes>(tiles + Tile::inputs_of(turn.stage) + own_pixels);
+    const uint64_t b = describe_tile<Tile::row_bytes>(tiles + Tile::filters_of(turn.stage, slice));
     barriers.full[turn.stage].wait(turn.parity);
     begin_products();
 #pragma unroll
@@ -155,8 +170,7 @@ __device__ __forceinline__ void write_outputs(const float (&sums)[kLaneSums], un
 __device__ __forceinline__ void consume(unsigned char* tiles, Barriers& barriers, const Maps& maps,
                                         const Element* bias, const Layer& layer) {
   const int slices = layer.taps() * divide_up(layer.channels, Tile::depth);
-  unsigned char* boxes =
-      tiles + Tile::stages * Tile::stage_bytes + threadIdx.x / 32 * Tile::boxes * Tile::box_bytes;
+  unsigned char* boxes = tiles + Tile::first_box + threadIdx.x / 32 * Tile::boxes * Tile::box_bytes;
   Turn turn;
   unsigned written = 0;
   for (int tile = blockIdx.x; tile < layer.tiles(); tile += gridDim.x) {

@@ -11,7 +11,7 @@
 #include "../../kernels/common.cuh"
 
 // TF32 is a float that keeps 10 bits of its fraction: half's precision over float's range.
-using Operand = std::conditional_t<TF32, float, half>;
+using Operand = std::conditional_t<TF32, float, std::conditional_t<BFLOAT16, Element, half>>;
 constexpr int kLaneDepth = 8 / sizeof(Operand), kDepth = 4 * kLaneDepth;
 using Operands = Pack<Operand, kLaneDepth>;
 
@@ -26,6 +26,17 @@ __device__ __forceinline__ Operand to_operand(Value value) {
   }
 }
 
+// Four bytes of a tensor as an operand: two 16-bit values as they are, or a float rounded to TF32.
+__device__ __forceinline__ unsigned rounded(unsigned bits) {
+  return TF32 ? __float_as_uint(to_operand(__uint_as_float(bits))) : bits;
+}
+
+__device__ __forceinline__ uint2 rounded(uint2 bits) { return {rounded(bits.x), rounded(bits.y)}; }
+
+__device__ __forceinline__ uint4 rounded(uint4 bits) {
+  return {rounded(bits.x), rounded(bits.y), rounded(bits.z), rounded(bits.w)};
+}
+
 __device__ __forceinline__ uint4 a_operand(const Operands& row, const Operands& row_plus_8) {
   const uint2 upper = bit_cast<uint2>(row), lower = bit_cast<uint2>(row_plus_8);
   return make_uint4(upper.x, lower.x, upper.y, lower.y);
@@ -36,9 +47,15 @@ __device__ __forceinline__ void multiply_add(float (&sum)[4], uint4 a, uint2 b) 
 #define ALL_OPERANDS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y)
 #if defined(GPULAB_EMULATOR)
   using gpulab::emulator::Format;
-  gpulab::emulator::multiply_registers(TF32 ? Format::single : Format::half, sum, a, b);
+  const Format format = TF32 ? Format::single : BFLOAT16 ? Format::bfloat16 : Format::half;
+  gpulab::emulator::multiply_registers(format, sum, a, b);
 #elif __CUDA_ARCH__ >= 800 && TF32
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : SUM
+      : ALL_OPERANDS);
+#elif __CUDA_ARCH__ >= 800 && BFLOAT16
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : SUM
       : ALL_OPERANDS);
