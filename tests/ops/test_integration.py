@@ -120,6 +120,7 @@ class TestOnTheGpu:
     @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
     def test_compute_sanitizer_finds_nothing(self, tool, device):
         script = Path(__file__).parent / "run_every_strategy.py"
+        subprocess.run([sys.executable, script], check=True)  # A build can crash the sanitizer.
         command = [
             "compute-sanitizer",
             f"--tool={tool}",
@@ -188,6 +189,7 @@ def test_every_kernel_builds_with_nvcc(target):
         ),
         convolution.planner.choose(layer(channels=8, maps=8, groups=8), target),
         convolution.mma_tiles.plan(layer(channels=256, maps=256), target),
+        convolution.planes_tiles.plan(layer(channels=256, maps=256), target),
         gradients.planner.for_input(layer(), target),
         gradients.planner.for_weights(layer(), target),
     ]

@@ -77,10 +77,10 @@ def _usual_tile(conv: Convolution, target: Target) -> Tile:
         height, width, vector = 64, 7, 1
     elif conv.taps > _MOST_UNROLLED_TAPS:
         height, width, vector = 7, 7, 1
-    elif conv.rows.size > 28:
-        height, width, vector = 14, 2, _vectors(conv)[-1]
+    elif conv.columns.stride > 1 and conv.rows.size > 14:
+        height, width, vector = 7, 2, _vectors(conv)[-1]
     else:
-        height, width, vector = 7, divide_up(7, conv.columns.stride), min(_vectors(conv)[-1], 2)
+        height, width, vector = 7, 7, min(_vectors(conv)[-1], 2)
     if not conv.channels_last:  # There a wide tile moves a warp's loads apart.
         width = max(conv.columns.window // 2, 2)
     height, width = even_share(conv.rows.out_size, height), even_share(conv.columns.out_size, width)

@@ -1,4 +1,4 @@
-"""What the plans of conv_mma.cu and conv_wgmma.cu share: the layer as gemm.cuh takes it."""
+"""What the plans of the matrix products share: the layer as gemm.cuh takes it."""
 
 from __future__ import annotations
 

@@ -50,8 +50,24 @@ def describe(x: Tensor, weight: Tensor, bias: Tensor | None, options: Options) -
 
 def call_with(plan: Plan, x: Tensor, weight: Tensor, out_shape: Sequence[int]) -> Call:
     """A call that runs this plan on tensors like these."""
-    kind = _ChannelsLastCall if plan.strategy in planner.ONLY_CHANNELS_LAST else Call
+    kind = Call
+    if plan.strategy in planner.ONLY_CHANNELS_LAST:
+        kind = _ChannelsLastCall
+    elif plan.strategy == "conv_planes":
+        kind = _AlignedCall
     return kind(plan, x, layout_of(x, weight), out_shape, math.prod(x.shape[:-3]))
+
+
+class _AlignedCall(Call):
+    """For a kernel that takes only dense and aligned tensors."""
+
+    def run(self, x: Tensor, *others: Tensor | None) -> Tensor:
+        weight, bias = others
+        assert weight is not None
+        y = x.new_empty_strided(self.out_shape, self.out_strides)
+        x, weight = (layouts.dense_and_aligned(tensor, self.layout) for tensor in (x, weight))
+        self.launch(x, weight, bias, y)
+        return y
 
 
 class _ChannelsLastCall(Call):

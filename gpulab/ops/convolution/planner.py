@@ -9,6 +9,7 @@ from gpulab.ops.convolution import (
     depthwise_tiles,
     grouped_tiles,
     mma_tiles,
+    planes_tiles,
     rolling_tiles,
     wgmma_tiles,
 )
@@ -24,6 +25,8 @@ def choose(conv: Convolution, target: Target) -> Plan:
             return depthwise_tiles.plan(conv, target)
         if grouped_tiles.can_run(conv, target):
             return grouped_tiles.plan(conv, target)
+        if conv.channels >= 16 and planes_tiles.can_run(conv, target):
+            return planes_tiles.plan(conv, target)
         if not _suits_rolling(conv) and (plan := _matrix_product(conv, target)):
             return plan
     return rolling(conv, target) or _matrix_product(conv, target) or gather(conv, target)

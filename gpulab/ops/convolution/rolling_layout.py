@@ -148,7 +148,9 @@ class Rolling:
         filters = 4 * self.products if self.in_registers else 0
         sums = 4 * (divide_up(rows.span, rows.stride) + 1)
         others = 48 if self.conv.pool else 32
-        return min(255, round_up(filters + sums + others, 8))
+        # With a stride a thread stages more inputs at once, and fewer registers would spill.
+        fewest = 80 if rows.stride > 1 else 0
+        return min(255, max(round_up(filters + sums + others, 8), fewest))
 
     def _layout(self, tile: Tile) -> Layout:
         conv = self.conv

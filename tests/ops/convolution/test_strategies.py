@@ -12,7 +12,14 @@ from convolution_checks import assert_convolves, assert_within_rounding
 from gpulab import ops
 from gpulab.course.network_layers import NETWORKS
 from gpulab.ops import calls
-from gpulab.ops.convolution import depthwise_tiles, grouped_tiles, mma_tiles, planner, wgmma_tiles
+from gpulab.ops.convolution import (
+    depthwise_tiles,
+    grouped_tiles,
+    mma_tiles,
+    planes_tiles,
+    planner,
+    wgmma_tiles,
+)
 from gpulab.ops.convolution.arguments import plain_options
 from gpulab.ops.convolution.launches import describe
 from gpulab.ops.plan import HOPPER, Target
@@ -106,6 +113,35 @@ def test_mma(dtype, tile, channel_unit, map_unit, force, noise, device):
         assert_convolves(*tensors, **options)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "tile", "pixel_unit"),
+    [
+        (F16, planes_tiles.Tile(128, 8, depth_bytes=128, stages=3), 8),
+        (BF16, planes_tiles.Tile(32, 4, depth_bytes=64, stages=4), 4),
+        (F32, planes_tiles.Tile(64, 4, depth_bytes=64, stages=3), 4),
+        (F32, planes_tiles.Tile(128, 8, depth_bytes=128, stages=2), 2),
+    ],
+    ids=str,
+)
+def test_planes(dtype, tile, pixel_unit, force, noise, device):
+    force(planes_tiles, tile)
+    for seed in range(6):
+        draw = random.Random(seed)
+        channels, maps = 8 * draw.choice([1, 3, 19]), draw.choice([1, 37, 131])
+        groups, size = (
+            draw.choice([1, 1, 2]),
+            (draw.choice([3, 7]), pixel_unit * draw.choice([1, 5])),
+        )
+        x = noise(
+            (draw.choice([1, 3]), groups * channels, *size), dtype, False, device, offset=seed % 2
+        )
+        weight = noise(
+            (groups * maps, channels, 1, 1), dtype, False, device, seed=1, offset=seed // 4
+        )
+        bias = noise((groups * maps,), dtype, device=device, seed=2) if seed % 3 else None
+        assert assert_convolves(x, weight, bias, groups=groups).is_contiguous()
+
+
 @pytest.mark.parametrize("seed", range(9))
 def test_depthwise(seed, noise, plans, monkeypatch, device):
     draw = random.Random(seed)
@@ -155,7 +191,7 @@ def test_grouped(dtype, channels, groups, height, force, noise, device):
 def test_nchw_goes_through_our_own_transposes(dtype, noise, plans, device):
     x, weight = (
         noise((2, 72, 9, 10), dtype, False, device),
-        noise((24, 72, 1, 1), dtype, False, device),
+        noise((24, 72, 2, 1), dtype, False, device),
     )
     assert assert_convolves(x, weight, None).is_contiguous()
     assert [plan.strategy for plan in plans()].count("transpose") == 2
@@ -195,7 +231,7 @@ def test_a_t4_multiplies_without_asynchronous_copies(noise, as_a_t4, plans, devi
 def test_collecting_plans_builds_nothing(noise, plans, monkeypatch):
     monkeypatch.setattr(calls, "launcher", None)
     with calls.collecting_plans() as collected:
-        ops.conv2d(noise((2, 72, 9, 10), F16), noise((24, 72, 1, 1), F16))
+        ops.conv2d(noise((2, 72, 9, 10), F16), noise((24, 72, 2, 1), F16))
     assert [plan.strategy for plan in collected] == ["conv_wgmma", "transpose", "transpose"]
     assert not plans()
 

@@ -15,16 +15,6 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
   y += place.first_output();
 
   wait_for_earlier_kernels();
-#if PREFETCH
-  if (exists) {
-#pragma unroll
-    for (int row = 0; row < kInputRows; ++row)
-#pragma unroll
-      for (int column = PAD_LEFT; column < PAD_LEFT + Tile::width * STRIDE_WIDTH; ++column)
-        if (in_image(top + row, left + column))
-          asm volatile("prefetch.global.L2 [%0];" ::"l"(x + Input::at(0, row, column)));
-  }
-#endif
   Floats filters[Tile::taps];
   load_filters(filters, weight, place.map);
   if (!exists) return;

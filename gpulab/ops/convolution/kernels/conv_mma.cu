@@ -6,7 +6,7 @@
 // It arrives in slices of DEPTH_BYTES, and the next STAGES - 1 slices are always on their way.
 
 #include "async_copy.cuh"
-#include "tensor_core.cuh"
+#include "load_matrices.cuh"
 
 struct Tile {
   static constexpr int pixels = TILE_PIXELS, maps = TILE_MAPS, stages = STAGES;
@@ -88,16 +88,6 @@ struct Copier {
   }
 };
 
-// Four matrices of 8 rows by 16 bytes. Lanes 8i to 8i + 7 give the rows of the i-th.
-__device__ __forceinline__ uint4 load_matrices(const unsigned char* stage, int row, int byte) {
-  uint4 bits;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
-               : "r"(shared_address(stage + swizzled<Tile::row_bytes>(row, byte)))
-               : "memory");
-  return rounded(bits);
-}
-
 // A warp's rectangle, as products of 16 pixels by 8 maps.
 struct Sums {
   static constexpr int down = Tile::warp_pixels / 16, across = Tile::warp_maps / 8;
@@ -112,12 +102,14 @@ struct Sums {
       uint4 a[down];
 #pragma unroll
       for (int i = 0; i < down; ++i) {
-        a[i] = load_matrices(stage, first_pixel + i * 16 + lane % 16, byte + lane / 16 * 16);
+        a[i] = load_matrices<Tile::row_bytes>(stage, first_pixel + i * 16 + lane % 16,
+                                              byte + lane / 16 * 16);
       }
 #pragma unroll
       for (int j = 0; j < across; j += 2) {
         const int map = first_map + j * 8 + lane / 16 * 8 + lane % 8;
-        const uint4 b = load_matrices(stage, Tile::pixels + map, byte + lane / 8 % 2 * 16);
+        const uint4 b =
+            load_matrices<Tile::row_bytes>(stage, Tile::pixels + map, byte + lane / 8 % 2 * 16);
 #pragma unroll
         for (int i = 0; i < down; ++i) {
           multiply_add(sums[i][j], a[i], {b.x, b.y});

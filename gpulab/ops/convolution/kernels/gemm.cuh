@@ -3,9 +3,8 @@
 //   y[pixel, map] = sum over (p, q, channel) of x[pixel moved by (p, q), channel]
 //                                               * weight[map, p, q, channel]
 //
-// All three tensors are channels last, so the depth of the product is contiguous in x and in the
-// weights. Only a tile's sizes are macros here. The layer's sizes are arguments, so one build
-// serves many layers.
+// With channels last, the depth of the product is contiguous in x and in the weights. Only a tile's
+// sizes are macros here. The layer's sizes are arguments, so one build serves many layers.
 #pragma once
 
 #include "../../kernels/common.cuh"

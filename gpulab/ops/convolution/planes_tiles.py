@@ -1,0 +1,85 @@
+"""Chooses the tile of conv_planes.cu, whose `Tile` states the rules."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+from gpulab.ops.convolution import implicit_gemm
+from gpulab.ops.convolution.description import Convolution
+from gpulab.ops.plan import Plan, Target, divide_up
+
+_PIXELS = 128
+_OTHER_REGISTERS = 60  # Those that a thread needs beside its sums.
+_MOST_REUSE = 400  # Products for each value of x and y. With more, the transposes matter little.
+
+
+class Tile(NamedTuple):
+    maps: int
+    warps: int
+    depth_bytes: int
+    stages: int
+
+
+def can_run(conv: Convolution, target: Target) -> bool:
+    """Whether this is a plain 1×1 layer in NCHW, whose planes and filters allow wide copies."""
+    is_pointwise = all(
+        (axis.window, axis.stride, axis.before, axis.after) == (1, 1, 0, 0)
+        for axis in (conv.rows, conv.columns)
+    )
+    return (
+        is_pointwise
+        and not conv.channels_last
+        and implicit_gemm.can_run(conv, target)
+        and _vector(conv) * conv.dtype.itemsize >= 8
+        and conv.channels * conv.dtype.itemsize % 16 == 0
+        and conv.channels * conv.maps <= _MOST_REUSE * (conv.channels + conv.maps)
+    )
+
+
+def candidates(conv: Convolution, target: Target) -> list[Tile]:
+    shapes = ((32, 4), (64, 4), (64, 8), (128, 8))
+    tiles = [
+        Tile(maps, warps, depth_bytes, stages)
+        for (maps, warps), (depth_bytes, stages) in itertools.product(
+            shapes, ((64, 3), (64, 4), (128, 2), (128, 3))
+        )
+    ]
+    return [tile for tile in tiles if _shared_bytes(conv, tile) <= target.shared_bytes]
+
+
+def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
+    """The plan with this tile, or with the usual one for such a layer."""
+    if tile is None:
+        tile = _usual_tile(conv, target)
+    threads, shared_bytes = 32 * tile.warps, _shared_bytes(conv, tile)
+    registers = tile.maps * _PIXELS // threads + _OTHER_REGISTERS
+    constants = {
+        "THREADS": threads,
+        "RESIDENT_BLOCKS": min(
+            65_536 // (registers * threads), target.blocks_that_fit(shared_bytes)
+        ),
+        "TILE_PIXELS": _PIXELS,
+        "TILE_MAPS": tile.maps,
+        "DEPTH_BYTES": tile.depth_bytes,
+        "STAGES": tile.stages,
+        "VECTOR": _vector(conv),
+        "SHARED_BYTES": shared_bytes,
+    }
+    blocks = implicit_gemm.count_tiles(conv, _PIXELS, tile.maps)
+    return implicit_gemm.plan("conv_planes", conv, target, constants, blocks)
+
+
+def _usual_tile(conv: Convolution, target: Target) -> Tile:
+    return Tile(64, 4, 64, 3)
+
+
+def _vector(conv: Convolution) -> int:
+    """The pixels that one access can take. None then straddles two planes."""
+    return math.gcd(conv.rows.size * conv.columns.size, 16 // conv.dtype.itemsize)
+
+
+def _shared_bytes(conv: Convolution, tile: Tile) -> int:
+    stages = tile.stages * (tile.maps + _PIXELS + 8) * tile.depth_bytes
+    return max(stages, tile.maps * (_PIXELS + 8) * conv.dtype.itemsize)
