@@ -66,7 +66,7 @@ def plans_for(conv: Convolution, target: Target) -> Iterator[tuple[str, Plan]]:
         for grouped in grouped_tiles.candidates(conv, target):
             yield str(grouped), grouped_tiles.plan(conv, target, grouped)
         return
-    if conv.channels <= 64 and (rolling := planner.rolling(conv, target)):
+    if conv.channels <= 32 and (rolling := planner.rolling(conv, target)):
         yield "cheapest", rolling
     if wgmma_tiles.can_run(conv, target):
         for wide in wgmma_tiles.candidates(conv, target):

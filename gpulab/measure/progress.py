@@ -16,7 +16,8 @@ _has_bar = contextvars.ContextVar("has_bar", default=False)
 
 def message_stream() -> TextIO:
     """A notebook shows stderr as an error, and a command's stdout may be its result."""
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    is_notebook = type(sys.stdout).__module__.startswith("ipykernel")
+    return sys.stdout if is_notebook else sys.stderr
 
 
 def with_progress(items: Collection[Item], label: str) -> Iterator[Item]:

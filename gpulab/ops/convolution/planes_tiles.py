@@ -12,7 +12,7 @@ from gpulab.ops.plan import Plan, Target, divide_up
 
 _PIXELS = 128
 _OTHER_REGISTERS = 60  # Those that a thread needs beside its sums.
-_MOST_REUSE = 400  # Products for each value of x and y. With more, the transposes matter little.
+_MOST_REUSE = 300  # Products for each value of x and y. With more, the transposes matter little.
 
 
 class Tile(NamedTuple):
@@ -72,7 +72,15 @@ def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
 
 
 def _usual_tile(conv: Convolution, target: Target) -> Tile:
-    return Tile(64, 4, 64, 3)
+    is_deep = conv.channels * conv.dtype.itemsize > 128
+    if not is_deep or conv.maps <= 64:  # Memory sets the pace, and small blocks keep it busy.
+        tile = Tile(32 if conv.maps <= 32 else 64, 4, 128 if is_deep else 64, stages=3)
+    else:
+        # Narrow copies take more instructions, and then a third stage gains nothing.
+        tile = Tile(128, 8, 128, stages=3 if _vector(conv) * conv.dtype.itemsize == 16 else 2)
+    if target.blocks_that_fit(_shared_bytes(conv, tile)) < 2:
+        return Tile(min(tile.maps, 64), 4, 64, stages=3 if target.architecture >= 80 else 2)
+    return tile
 
 
 def _vector(conv: Convolution) -> int:
