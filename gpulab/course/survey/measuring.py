@@ -87,7 +87,7 @@ def code_of(plans: Sequence[Plan]) -> str:
 
 def _measure(layer: Layer, problem: Conv, plans: Sequence[Plan], machine: Machine) -> LayerResult:
     """A layer that does not build, or does not fit, loses its own row and no other."""
-    floor = _floor(problem, machine)
+    floor = _floor(layer, problem, machine)
     kernels = tuple(plan.strategy for plan in plans)
     solve = functools.partial(tuned.run, problem)
     try:
@@ -106,10 +106,13 @@ def _measure(layer: Layer, problem: Conv, plans: Sequence[Plan], machine: Machin
     )
 
 
-def _floor(problem: Conv, machine: Machine) -> float:
+def _floor(layer: Layer, problem: Conv, machine: Machine) -> float:
     """The longer of the times that its bytes and its FLOPs take. TF32 has half the rate of half."""
     flops_per_second = machine.tensor_core_flops * 2 / problem.dtype.itemsize
-    seconds = max(problem.bytes / machine.bytes_per_second, problem.flops / flops_per_second)
+    # A stride that is larger than the window skips some of x.
+    skipped = max(1 - layer.window**2 / layer.stride**2, 0) * problem._blank_inputs()["x"].nbytes
+    moving = (problem.bytes - skipped) / machine.bytes_per_second
+    seconds = max(moving, problem.flops / flops_per_second)
     return float(f"{1e6 * seconds:.4g}")
 
 

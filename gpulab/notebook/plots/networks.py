@@ -53,8 +53,8 @@ def _draw(network: NetworkResult, origin: str) -> Picture:
     axes.barh(places + _BAR / 2, ours, _BAR, color=COLOURS[0], label="gpulab.ops")
     floors = [result.floor for result in results]
     axes.vlines(floors, places - _BAR, places + _BAR, color=COLOURS[1], linewidth=2, label="floor")
-    for place, result in zip(places, results, strict=True):
-        end = max(theirs[place], ours[place], floors[place])
+    for place, result in enumerate(results):
+        end = max(theirs[place], ours[place])
         axes.text(end, place, f"  {figure(result.ratio, '×')}", size=8, va="center")
     labels = [
         f"{result.layer} ({count} times)" if count > 1 else str(result.layer)
