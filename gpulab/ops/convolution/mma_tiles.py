@@ -13,7 +13,7 @@ can_run = implicit_gemm.can_run
 
 _THREADS = 128
 # Pixels, maps, and the warps that share the pixels.
-_SHAPES = ((128, 128, 2), (128, 96, 2), (96, 128, 2), (128, 64, 2), (128, 32, 4), (64, 64, 2), (32, 32, 2))
+_SHAPES = ((128, 128, 2), (128, 96, 2), (128, 64, 2), (128, 32, 4), (64, 64, 2), (32, 32, 2))
 _MOST_COPIES = 8  # Of a thread's pixels in a slice. Each takes three registers.
 _COPIED_BYTES_IN_A_CYCLE = 40  # From L2 into one multiprocessor.
 _SLICE_LATENCY = 700
@@ -34,7 +34,7 @@ def candidates(conv: Convolution, target: Target) -> list[Tile]:
     for pixels, maps, warps_down in _SHAPES:
         for depth_bytes in (32, 64, 128):
             copies = pixels * depth_bytes / copy_bytes / _THREADS
-            if copies not in range(1, _MOST_COPIES + 1) or depth_bytes >= 4 * max(row_bytes, 32):
+            if not 1 <= copies <= _MOST_COPIES or depth_bytes >= 4 * max(row_bytes, 32):
                 continue
             # Without cp.async nothing is on its way, and a third stage would only wait.
             is_deep = target.architecture >= 80 and row_bytes > 2 * depth_bytes
