@@ -43,6 +43,23 @@ def device(device):
     return device
 
 
+@pytest.mark.parametrize(("guard", "major"), [("1", 9), ("__CUDA_ARCH__ >= 900", 7)])
+def test_a_source_that_only_hopper_can_run_gets_an_h100(guard, major, no_gpu):
+    module = gpulab.compile(f"""
+        __global__ void kernel() {{
+        #if {guard}
+          asm volatile("cp.async.bulk.commit_group;");
+        #endif
+        }}
+        int major_version() {{
+          kernel<<<1, 1>>>();
+          cudaDeviceProp device;
+          cudaGetDeviceProperties(&device, 0);
+          return device.major;
+        }}""")
+    assert module.major_version() == major
+
+
 def swizzled(offsets, swizzle):
     return offsets ^ (offsets // 128 % (swizzle // 16) * 16) if swizzle else offsets
 

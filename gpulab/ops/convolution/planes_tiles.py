@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpulab.ops.convolution import implicit_gemm
 from gpulab.ops.convolution.description import Convolution
-from gpulab.ops.plan import Plan, Target, divide_up
+from gpulab.ops.plan import Plan, Target
 
 _PIXELS = 128
 _OTHER_REGISTERS = 60  # Those that a thread needs beside its sums.
