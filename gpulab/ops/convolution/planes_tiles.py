@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -36,17 +35,6 @@ def can_run(conv: Convolution, target: Target) -> bool:
         and conv.channels * conv.dtype.itemsize % 16 == 0
         and conv.channels * conv.maps <= _MOST_REUSE * (conv.channels + conv.maps)
     )
-
-
-def candidates(conv: Convolution, target: Target) -> list[Tile]:
-    shapes = ((32, 4), (64, 4), (64, 8), (128, 8))
-    tiles = [
-        Tile(maps, warps, depth_bytes, stages)
-        for (maps, warps), (depth_bytes, stages) in itertools.product(
-            shapes, ((64, 3), (64, 4), (128, 2), (128, 3))
-        )
-    ]
-    return [tile for tile in tiles if _shared_bytes(conv, tile) <= target.shared_bytes]
 
 
 def plan(conv: Convolution, target: Target, tile: Tile | None = None) -> Plan:
