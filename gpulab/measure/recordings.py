@@ -107,11 +107,17 @@ def _words(name: str) -> list[str]:
 def best_run(problem: Problem, trials: Sequence[Trial], gpu: str | None = None) -> Run | None:
     """The one recorded run that has the most of these trials. One figure never mixes GPUs."""
     current = folders_of(gpu)
-    runs = []
-    for folder in with_earlier(current):
-        if run := load_run(problem, folder):
-            runs.append(run if folder in current else _with_its_operators(run, trials, folder.name))
-    return max(runs, key=lambda run: sum(bool(run.find(trial)) for trial in trials), default=None)
+    runs = {folder: run for folder in with_earlier(current) if (run := load_run(problem, folder))}
+    if not runs:
+        return None
+
+    def found_in(folder: Path) -> tuple[int, int]:
+        """Kernels count before operators, for which an earlier release has its own."""
+        found = [trial for trial in trials if runs[folder].find(trial)]
+        return sum("operator" not in trial.identity for trial in found), len(found)
+
+    best = max(runs, key=found_in)
+    return runs[best] if best in current else _with_its_operators(runs[best], trials, best.name)
 
 
 def _with_its_operators(run: Run, trials: Sequence[Trial], release: str) -> Run:

@@ -110,8 +110,12 @@ def all_built():
 
 @pytest.fixture
 def plain_solutions():
-    """One source with every solution that is not an extension."""
-    plain = [number for number, each in challenges().items() if "Tensor" not in each.signature]
+    """One source with every solution that is neither an extension nor for Hopper alone."""
+    plain = [
+        number
+        for number, each in challenges().items()
+        if "Tensor" not in each.signature and "CUtensorMap" not in each.solution
+    ]
     solutions = [answers_to(number)[0] for number in plain]
     return joined(solutions, lambda answer: answer.challenge.name)
 
