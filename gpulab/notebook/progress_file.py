@@ -14,6 +14,7 @@ from typing import Literal
 import filelock
 
 from gpulab.folders import own_course
+from gpulab.measure.recordings import Header
 
 FORMAT = 1
 FILE_NAME = "progress.json"
@@ -24,14 +25,8 @@ _LOCK_SECONDS = 10
 
 
 @dataclass
-class _Header:
-    """What every format of the file begins with."""
-
+class Solved:
     format: int
-
-
-@dataclass
-class Solved(_Header):
     exercises: list[str] = field(default_factory=list)  # Such as "03.1".
     # The best level so far, by lesson, such as "03".
     challenges: dict[str, LevelName] = field(default_factory=dict)
@@ -66,7 +61,7 @@ def read(path: Path) -> Solved:
         text = path.read_text(encoding="utf-8-sig")
         import msgspec  # Until something is solved, the lessons do without it.
 
-        if msgspec.json.decode(text, type=_Header).format <= FORMAT:
+        if msgspec.json.decode(text, type=Header).format <= FORMAT:
             return msgspec.json.decode(text, type=Solved)
     except FileNotFoundError:
         return Solved(FORMAT)
